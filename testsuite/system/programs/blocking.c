@@ -172,10 +172,10 @@ static void count_cleanup(void *unused)
 	received++;
 }
 
-static void *read_until_cancelled(void *tid)
+static void *read_until_cancelled(void *unused)
 {
 	pthread_cleanup_push(count_cleanup, NULL);
-	*(atomic_int *)tid = gettid();
+	about_to_sleep();
 	take_byte();
 	pthread_cleanup_pop(0);
 	return NULL;
@@ -188,12 +188,8 @@ SCENARIO(cancelled)
 {
 	REQUIRE(pipe(channel) == 0);
 	REPEAT(ROUNDS) {
-		atomic_int tid = 0;
-		pthread_t thread = thread_start(read_until_cancelled, &tid);
+		pthread_t thread = start_sleeper(read_until_cancelled, NULL, SYS_read);
 
-		while (!tid)
-			usleep(500);
-		await_sleep(tid, SYS_read);
 		pthread_cancel(thread);
 		REQUIRE(thread_join(thread) == PTHREAD_CANCELED);
 	}

@@ -166,13 +166,12 @@ long subject_reader(int descriptor, char *byte, long count);
 ASM_FUNCTION(subject_reader, "nop; xor %eax, %eax; syscall;" ROOMY "ret");
 
 static int channel[2];
-static atomic_int reader_id;
 
 static void *sleep_in_subject(void *unused)
 {
 	char byte;
 
-	reader_id = gettid();
+	about_to_sleep();
 	REQUIRE(subject_reader(channel[0], &byte, 1) == 1 && byte == 'x');
 	return NULL;
 }
@@ -180,11 +179,8 @@ static void *sleep_in_subject(void *unused)
 SCENARIO(sleeper_in_the_way)
 {
 	REQUIRE(pipe(channel) == 0);
-	pthread_t reader = thread_start(sleep_in_subject, NULL);
+	pthread_t reader = start_sleeper(sleep_in_subject, NULL, SYS_read);
 
-	while (!reader_id)
-		usleep(500);
-	await_sleep(reader_id, SYS_read);
 	await_tracer();
 	REPEAT(ROUNDS)
 		REQUIRE(subject_reader(-1, NULL, 0) == -EBADF);

@@ -97,7 +97,6 @@ SCENARIO(temporary_mask)
 
 static char bulk[1 << 20];
 static int ends[2];
-static atomic_int writer;
 
 static void *write_bulk(void *unused)
 {
@@ -105,7 +104,7 @@ static void *write_bulk(void *unused)
 
 	REPEAT(HOT)
 		REQUIRE(write(sink, bulk, 1) == 1);
-	writer = gettid();
+	about_to_sleep();
 	REQUIRE(write(ends[1], bulk, sizeof bulk) == sizeof bulk);
 	return NULL;
 }
@@ -114,11 +113,8 @@ static void *write_bulk(void *unused)
 SCENARIO(blocked_write)
 {
 	REQUIRE(pipe(ends) == 0);
-	pthread_t thread = thread_start(write_bulk, NULL);
+	pthread_t thread = start_sleeper(write_bulk, NULL, SYS_write);
 
-	while (!writer)
-		usleep(500);
-	await_sleep(writer, SYS_write);
 	ticks(HOT);
 	for (size_t total = 0; total < sizeof bulk;)
 		total += read(ends[0], bulk, sizeof bulk);

@@ -117,6 +117,26 @@ static inline void await_sleep(pid_t tid, long number)
 	}
 }
 
+static atomic_int latest_sleeper;
+
+/* A thread of start_sleeper() calls this just before the call in which it will sleep. */
+static inline void about_to_sleep(void)
+{
+	latest_sleeper = gettid();
+}
+
+/* Starts a thread, and returns once that is asleep in the system call. */
+static inline pthread_t start_sleeper(void *(*body)(void *), void *argument, long number)
+{
+	latest_sleeper = 0;
+	pthread_t thread = thread_start(body, argument);
+
+	while (!latest_sleeper)
+		usleep(500);
+	await_sleep(latest_sleeper, number);
+	return thread;
+}
+
 int main(int argc, char **argv)
 {
 	REQUIRE(argc > 1);

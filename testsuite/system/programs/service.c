@@ -183,7 +183,6 @@ static const long sleeping_calls[] = { SYS_read,
 				       SYS_recvfrom,
 				       SYS_futex,
 				       BY_PROCESSOR(SYS_pause, SYS_rt_sigsuspend) };
-static atomic_int sleeper_id;
 
 KEEP void *sleep_in(void *call)
 {
@@ -198,7 +197,7 @@ KEEP void *sleep_in(void *call)
 		   sizeof(struct timeval));
 	sigemptyset(&none);
 	sem_init(&never, 0, 0);
-	sleeper_id = gettid();
+	about_to_sleep();
 	switch ((long)call) {
 	case SYS_read:
 		REQUIRE(read(ends[1], &byte, 1) == -2);
@@ -222,13 +221,8 @@ KEEP void *sleep_in(void *call)
 
 SCENARIO(sleeping)
 {
-	REPEAT(sizeof sleeping_calls / sizeof *sleeping_calls) {
-		sleeper_id = 0;
-		thread_start(sleep_in, (void *)sleeping_calls[turn]);
-		while (!sleeper_id)
-			usleep(500);
-		await_sleep(sleeper_id, sleeping_calls[turn]);
-	}
+	REPEAT(sizeof sleeping_calls / sizeof *sleeping_calls)
+		start_sleeper(sleep_in, (void *)sleeping_calls[turn], sleeping_calls[turn]);
 	command_loop(watch(0));
 }
 

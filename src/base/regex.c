@@ -82,3 +82,18 @@ char *regex_compile(regex_t *regex, const char *source, int flags)
 	regerror(status, regex, message, sizeof message);
 	return g_strdup(message);
 }
+
+char **regex_groups(const char *syntax, const char *text)
+{
+	g_autoptr(GRegex) regex = g_regex_new(syntax, G_REGEX_RAW, 0, NULL);
+	g_autoptr(GMatchInfo) match = NULL;
+
+	if (!g_regex_match(regex, text, 0, &match))
+		return NULL;
+	int last = g_regex_get_capture_count(regex);
+	char **groups = g_new0(char *, last + 2);
+
+	for (int i = 0; i <= last; i++)
+		groups[i] = g_match_info_fetch(match, i) ?: g_strdup("");
+	return groups;
+}

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/regex.h"
+
 enum { POSITIONS_MAX = 24 };
 enum { GROUP_WHAT = 1, GROUP_POSITION, GROUP_FORMAT, GROUP_BITS };
 
@@ -39,25 +41,21 @@ static char *type_of(char format, const char *bits)
 }
 
 /* types has those of the integer arguments, then those of the floating-point ones, then the result's. */
-static bool read_item(const GRegex *regex, const char *item, GPtrArray *types)
+static bool read_item(const char *item, GPtrArray *types)
 {
-	g_autoptr(GMatchInfo) match = NULL;
+	g_auto(GStrv) groups = regex_groups(item_pattern, item);
 
-	if (!g_regex_match(regex, item, 0, &match))
+	if (!groups)
 		return false;
-	g_autofree char *what = g_match_info_fetch(match, GROUP_WHAT),
-			*number = g_match_info_fetch(match, GROUP_POSITION);
-	g_autofree char *format = g_match_info_fetch(match, GROUP_FORMAT),
-			*bits = g_match_info_fetch(match, GROUP_BITS);
-	unsigned long position = strtoul(number, NULL, 10);
-	bool real = *what == 'f';
+	unsigned long position = strtoul(groups[GROUP_POSITION], NULL, 10);
+	bool real = *groups[GROUP_WHAT] == 'f';
 
 	if (position > POSITIONS_MAX)
 		return false;
 	void **slot = &types->pdata[position ? real * POSITIONS_MAX + position - 1 : types->len - 1];
 
 	g_free(*slot);
-	*slot = type_of(real ? 'f' : (char)(format ? *format : 0), bits ? bits : "");
+	*slot = type_of((char)(real ? 'f' : *groups[GROUP_FORMAT]), groups[GROUP_BITS]);
 	return true;
 }
 
@@ -75,13 +73,12 @@ static void append_arguments(GString *out, void *const *types, const char *prefi
 
 char *shorthand_expand(const char *text)
 {
-	g_autoptr(GRegex) regex = g_regex_new(item_pattern, G_REGEX_RAW, 0, NULL);
 	g_autoptr(GPtrArray) types = g_ptr_array_new_with_free_func(g_free);
 	g_auto(GStrv) items = g_strsplit(text, ",", -1);
 
 	g_ptr_array_set_size(types, 2 * POSITIONS_MAX + 1);
 	for (char **item = items; *item; item++)
-		if (!read_item(regex, *item, types))
+		if (!read_item(*item, types))
 			return NULL;
 	GString *out = g_string_new(NULL);
 	const char *result = types->pdata[types->len - 1];

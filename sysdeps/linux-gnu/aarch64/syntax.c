@@ -2,13 +2,14 @@
 #include <glib.h>
 #include <string.h>
 
+#include "base/regex.h"
 #include "linux-gnu/aarch64/conventions.h"
 #include "linux-gnu/aarch64/decode.h"
 
 #define NUMBER "[-+]?(?:0x[[:xdigit:]]+|\\d+)"
 #define SYMBOL "[A-Za-z_.][\\w.]*"
 
-enum { GROUP_BASE = 1, GROUP_INDEX, GROUP_SHIFT, GROUP_SYMBOL, GROUP_NUMBER, GROUPS };
+enum { GROUP_BASE = 1, GROUP_INDEX, GROUP_SHIFT, GROUP_SYMBOL, GROUP_NUMBER };
 
 /* The inside of brackets has no index, no symbol and no number, or an index, or the other two. */
 static const char syntax[] = "^(?|\\[(\\w+)(?:,\\s*(?:(x\\d+)(?:,\\s*lsl\\s*#?([0-4]))?|"
@@ -62,16 +63,10 @@ bool aarch64_parse_operand(const char *text, struct assembly_operand *operand)
 	if (parse_register(text, &operand->piece))
 		return true;
 
-	g_autoptr(GRegex) regex = g_regex_new(syntax, G_REGEX_RAW, 0, NULL);
-	g_autoptr(GMatchInfo) match = NULL;
-	g_auto(GStrv) groups = g_new0(char *, GROUPS + 1);
+	g_auto(GStrv) groups = regex_groups(syntax, text);
 
-	if (!g_regex_match(regex, text, 0, &match))
-		return false;
-	for (int i = 0; i < GROUPS; i++)
-		groups[i] = g_match_info_fetch(match, i) ?: g_strdup("");
-	if (g_strlcpy(operand->symbol, groups[GROUP_SYMBOL], sizeof operand->symbol) >=
-	    sizeof operand->symbol)
+	if (!groups || g_strlcpy(operand->symbol, groups[GROUP_SYMBOL], sizeof operand->symbol) >=
+			       sizeof operand->symbol)
 		return false;
 	operand->piece =
 		(struct piece){ .operand = (int64_t)g_ascii_strtoull(groups[GROUP_NUMBER], NULL, 0) };

@@ -2,20 +2,12 @@
 #include <glib.h>
 #include <string.h>
 
+#include "base/regex.h"
 #include "linux-gnu/x86_64/conventions.h"
 
 #define NUMBER "[-+]?(?:0x[[:xdigit:]]+|\\d+)"
 
-enum {
-	GROUP_IMMEDIATE = 1,
-	GROUP_BEFORE,
-	GROUP_SYMBOL,
-	GROUP_AFTER,
-	GROUP_BASE,
-	GROUP_INDEX,
-	GROUP_SCALE,
-	GROUPS
-};
+enum { GROUP_IMMEDIATE = 1, GROUP_BEFORE, GROUP_SYMBOL, GROUP_AFTER, GROUP_BASE, GROUP_INDEX, GROUP_SCALE };
 
 static const char syntax[] = "^(\\$)?(" NUMBER ")?\\+?([A-Za-z_.][\\w.]*)?(" NUMBER ")?"
 			     "(?:\\((%[re]\\w+)?(?:,(%[re]\\w+)(?:,([1248]))?)?\\))?$";
@@ -76,16 +68,10 @@ bool x86_parse_operand(const char *text, struct assembly_operand *operand)
 	if (*text == '%')
 		return parse_register(text, &operand->piece);
 
-	g_autoptr(GRegex) regex = g_regex_new(syntax, G_REGEX_RAW, 0, NULL);
-	g_autoptr(GMatchInfo) match = NULL;
-	g_auto(GStrv) groups = g_new0(char *, GROUPS + 1);
+	g_auto(GStrv) groups = regex_groups(syntax, text);
 
-	if (!g_regex_match(regex, text, 0, &match))
-		return false;
-	for (int i = 0; i < GROUPS; i++)
-		groups[i] = g_match_info_fetch(match, i) ?: g_strdup("");
-	if (g_strlcpy(operand->symbol, groups[GROUP_SYMBOL], sizeof(operand->symbol)) >=
-	    sizeof(operand->symbol))
+	if (!groups || g_strlcpy(operand->symbol, groups[GROUP_SYMBOL], sizeof(operand->symbol)) >=
+			       sizeof(operand->symbol))
 		return false;
 	operand->piece.operand = (int64_t)(g_ascii_strtoull(groups[GROUP_BEFORE], NULL, 0) +
 					   g_ascii_strtoull(groups[GROUP_AFTER], NULL, 0));

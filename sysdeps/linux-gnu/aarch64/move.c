@@ -19,7 +19,8 @@ void a64_emit_jump(struct a64_assembly *assembly, address_t target)
 	a64_emit(assembly, B | a64_bits(distance / A64_SIZE, 0, 26));
 }
 
-void a64_emit_constant(struct a64_assembly *assembly, unsigned reg, uint64_t value)
+/* Sets a general register, in at most four instructions that touch nothing else. */
+static void emit_constant(struct a64_assembly *assembly, unsigned reg, uint64_t value)
 {
 	for (unsigned part = 0; part < 4; part++) {
 		uint32_t bits = value >> (16 * part) & 0xffff;
@@ -52,7 +53,7 @@ static void move_literal(struct a64_assembly *assembly, const struct a64_instruc
 		a64_emit(assembly, A64_NOP);
 		return;
 	}
-	a64_emit_constant(assembly, instruction->reg, instruction->operand);
+	emit_constant(assembly, instruction->reg, instruction->operand);
 	a64_emit(assembly, load | instruction->reg << 5 | instruction->reg);
 }
 
@@ -69,10 +70,10 @@ bool a64_emit_moved(struct a64_assembly *assembly, const struct a64_instruction 
 	bool is_call = instruction->flow == FLOW_CALL;
 
 	if (is_call)
-		a64_emit_constant(assembly, A64_LR, instruction->address + A64_SIZE);
+		emit_constant(assembly, A64_LR, instruction->address + A64_SIZE);
 	switch (instruction->form) {
 	case A64_ADDRESS:
-		a64_emit_constant(assembly, instruction->reg, instruction->operand);
+		emit_constant(assembly, instruction->reg, instruction->operand);
 		return true;
 	case A64_LITERAL:
 		move_literal(assembly, instruction);

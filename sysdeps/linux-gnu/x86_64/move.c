@@ -23,7 +23,8 @@ void assembly_retarget(struct assembly *assembly, size_t end, address_t target)
 	memcpy(assembly->bytes->data + end - OFFSET_SIZE, &offset, OFFSET_SIZE);
 }
 
-void assembly_offset(struct assembly *assembly, address_t target)
+/* Appends the 32-bit offset to target that ends an instruction. */
+static void append_offset(struct assembly *assembly, address_t target)
 {
 	ASSEMBLY_APPEND(assembly, 0, 0, 0, 0);
 	assembly_retarget(assembly, assembly->bytes->len, target);
@@ -32,7 +33,7 @@ void assembly_offset(struct assembly *assembly, address_t target)
 void assembly_jump(struct assembly *assembly, address_t target)
 {
 	ASSEMBLY_APPEND(assembly, OPCODE_JUMP);
-	assembly_offset(assembly, target);
+	append_offset(assembly, target);
 }
 
 /* Keeps a rip-relative operand on its slot. Its displacement counts from the end, past any immediate. */
@@ -125,7 +126,7 @@ static void move_branch(struct assembly *assembly, const struct x86_instruction 
 	} else {
 		ASSEMBLY_APPEND(assembly, 0x0f, 0x80 | (branch->opcode & 0x0f));
 	}
-	assembly_offset(assembly, branch->target);
+	append_offset(assembly, branch->target);
 }
 
 bool x86_can_move(const struct x86_instruction *instruction)
@@ -156,7 +157,7 @@ bool assembly_move(struct assembly *assembly, const struct x86_instruction *inst
 	if (x86_is(instruction, MAP_0F, 0x05)) {
 		/* syscall leaves the address after itself in rcx. */
 		ASSEMBLY_APPEND(assembly, 0x48, 0x8d, 0x0d); /* lea next(%rip), %rcx */
-		assembly_offset(assembly, x86_end(instruction));
+		append_offset(assembly, x86_end(instruction));
 	}
 	return instruction->flow != FLOW_JUMP && instruction->flow != FLOW_RETURN;
 }

@@ -17,8 +17,6 @@ void assembly_append(struct assembly *assembly, const uint8_t *bytes, size_t siz
 #define ASSEMBLY_APPEND(assembly, ...)                                                                       \
 	assembly_append(assembly, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
 
-/* Appends the 32-bit offset to target that ends an instruction. */
-void assembly_offset(struct assembly *assembly, address_t target);
 void assembly_jump(struct assembly *assembly, address_t target);
 
 /* Makes the 32-bit offset that ends at end lead to target. */

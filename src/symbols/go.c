@@ -234,28 +234,13 @@ void go_add_resume_points(struct module *module, GArray *addresses)
 			g_array_append_val(addresses, function.deferreturn);
 }
 
-/* runtime.morestack starts by loading the goroutine, in one of two ways that both spell out its offset. */
+/* runtime.morestack starts by loading the goroutine. */
 static bool offset_from_code(struct module *module, int64_t *offset)
 {
-	static const struct {
-		uint32_t opcode;
-		size_t operand;
-	} loads[] = {
-		{ 0x8b4864, 5 }, /* mov %fs:OFFSET, %reg */
-		{ 0xc1c748, 3 }, /* mov $OFFSET, %rcx */
-	};
 	const struct symbol *morestack = module_lookup(module, "runtime.morestack");
-	struct cursor code = module_cursor(module, morestack ? morestack->address : 0), start = code;
-	uint32_t opcode = cursor_unsigned(&start, 3);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(loads) && module->machine->number == EM_X86_64; i++) {
-		if (opcode == loads[i].opcode) {
-			cursor_take(&code, loads[i].operand);
-			*offset = cursor_signed(&code, 4);
-			return true;
-		}
-	}
-	return false;
+	return morestack && module->machine->goroutine_offset &&
+	       module->machine->goroutine_offset(module_cursor(module, morestack->address).rest, offset);
 }
 
 static bool find_offset(struct module *module, int64_t *offset)

@@ -9,9 +9,9 @@
 #include <elfutils/libdwfl.h>
 #include <gelf.h>
 
+#include "base/machine.h"
 #include "base/sorted.h"
 #include "symbols/cursor.h"
-#include "symbols/machine.h"
 #include "symbols/module.h"
 
 /* A file that was found for libdwfl. fd is -1 if there is none, or once libdwfl has it. */

@@ -16,12 +16,10 @@ static bool is_among_stubs(const struct module *module, address_t address)
 	return false;
 }
 
-/* mov (%esp), REGISTER; ret */
-static bool is_pc_thunk(struct module *module, struct range range)
+static bool is_pc_thunk(const struct module *module, address_t address)
 {
-	struct cursor code = module_cursor(module, range.start);
-
-	return module->machine->number == EM_386 && (cursor_unsigned(&code, 4) & 0xffffc7ff) == 0xc324048b;
+	return module->machine->is_pc_thunk &&
+	       module->machine->is_pc_thunk(module_cursor(module, address).rest);
 }
 
 static bool is_unnamed_function(struct module *module, const struct frame_entry *entry)
@@ -30,7 +28,7 @@ static bool is_unnamed_function(struct module *module, const struct frame_entry 
 
 	return !entry->starts_midway && start != module_entry(module) && module_code_at(module, start) &&
 	       !module_symbol_at(module, start) && !is_among_stubs(module, start) &&
-	       !is_pc_thunk(module, entry->range);
+	       !is_pc_thunk(module, start);
 }
 
 const struct symbol *module_unnamed_functions(struct module *module, size_t *count)

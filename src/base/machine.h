@@ -1,8 +1,10 @@
-/* What the ELF and DWARF supplements of each processor say. */
+/*
+ * What a reader of ELF files needs to know of a processor: what its ELF and DWARF supplements say, and a few
+ * idioms of its code. Each architecture in sysdeps has one constant descriptor, which is built on every host.
+ */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/address.h"
 
 struct machine {
 	int number; /* EM_X86_64, ... */
@@ -33,9 +35,18 @@ struct machine {
 
 	/* The opcodes that call or jump through a slot, if a 32-bit distance to the slot follows them. */
 	const char *slot_branches[2];
+
+	/* Whether code is a function that only tells its caller's address. May be NULL. */
+	bool (*is_pc_thunk)(struct code code);
+
+	/* Reads the thread-local offset of Go's goroutine from code that starts by loading it. May be NULL.
+	 */
+	bool (*goroutine_offset)(struct code code, int64_t *offset);
 };
 
-/* NULL for a processor that is not in the table. */
+extern const struct machine aarch64_machine, i386_machine, x86_64_machine;
+
+/* NULL for a processor that has no descriptor. */
 const struct machine *machine_find(int number);
 
 /* The processor that the tracer itself runs on. */

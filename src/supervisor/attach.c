@@ -11,6 +11,7 @@
 #include "supervisor/probes/place.h"
 #include "supervisor/reports.h"
 #include "supervisor/restart.h"
+#include "supervisor/roster.h"
 #include "supervisor/space.h"
 #include "supervisor/syscall.h"
 
@@ -51,7 +52,7 @@ static struct space *space_of(struct session *session, pid_t tid)
 		if (proc_share_memory(tid, thread->tid))
 			return thread_space(thread);
 	}
-	struct space *space = space_new(session, tid);
+	struct space *space = roster_add_space(session, tid);
 
 	space->awaits_take_over = true;
 	return space;
@@ -76,11 +77,11 @@ static int seize_round(struct session *session, pid_t pid, struct process **proc
 			return -1;
 		}
 		if (!*process) {
-			*process = process_new(session, pid, space_of(session, tid), NULL);
+			*process = roster_add_process(session, pid, space_of(session, tid), NULL);
 			if (!shares_our_container(tid))
 				(*process)->trusted_filters = 0;
 		}
-		struct thread *thread = thread_new(session, *process, tid);
+		struct thread *thread = roster_add_thread(session, *process, tid);
 
 		thread->was_running = true;
 		if (is_seized)

@@ -8,6 +8,8 @@
 #include "supervisor/jumps/patches.h"
 #include "supervisor/probes/arena.h"
 #include "supervisor/probes/semaphores.h"
+#include "supervisor/resume.h"
+#include "supervisor/roster.h"
 
 /* A thread that takes longer to stop is stuck in the kernel, and must not hold up the others. */
 enum { PATIENCE_NS = 250000000 };
@@ -52,7 +54,7 @@ static void forget(struct thread *thread)
 
 	event.tid = event.pid;
 	event.depth = 0;
-	thread_free(thread, thread->process->thread_count == 1 ? &event : NULL);
+	roster_remove_thread(thread, thread->process->thread_count == 1 ? &event : NULL);
 }
 
 static void let_go(struct thread *thread)
@@ -62,7 +64,7 @@ static void let_go(struct thread *thread)
 		tgkill(thread->process->pid, thread->tid, SIGSTOP);
 
 	/* If that fails the thread has been killed, and its death is still to be reported. */
-	if (thread_run(thread, RESUME_DETACH, thread->signal))
+	if (resume_thread(thread, RESUME_DETACH, thread->signal))
 		forget(thread);
 }
 

@@ -16,6 +16,7 @@
 #include "supervisor/probes/placement.h"
 #include "supervisor/probes/semaphores.h"
 #include "supervisor/reports.h"
+#include "supervisor/resume.h"
 #include "supervisor/sandbox.h"
 #include "supervisor/signals.h"
 
@@ -114,7 +115,7 @@ static void watch_advice(struct thread *thread)
 		return;
 	reports_halt(thread->session, space);
 	thread->resumed_ns = session_now(thread->session);
-	if (thread_run(thread, RESUME_SYSCALL, 0) && reports_await(thread)) {
+	if (resume_thread(thread, RESUME_SYSCALL, 0) && reports_await(thread)) {
 		thread->requeued = true;
 		reports_requeue(thread);
 	}

@@ -13,6 +13,8 @@
 #include "base/error.h"
 #include "supervisor/front.h"
 #include "supervisor/reports.h"
+#include "supervisor/resume.h"
+#include "supervisor/roster.h"
 #include "supervisor/space.h"
 #include "supervisor/syscall.h"
 
@@ -153,8 +155,8 @@ static int follow_to_exec(struct thread *thread, GBytes **arguments)
 			*arguments = g_bytes_new(capture.bytes, capture.size);
 			walker_advance(&thread->walker, session_now(thread->session), 0);
 		}
-		thread_run(thread, RESUME_SYSCALL,
-			   thread->stop.kind == STOP_SIGNAL ? thread->stop.signal : 0);
+		resume_thread(thread, RESUME_SYSCALL,
+			      thread->stop.kind == STOP_SIGNAL ? thread->stop.signal : 0);
 	}
 	return errno;
 }
@@ -167,13 +169,13 @@ static struct thread *launch(struct session *session, const struct recipe *recip
 
 	if (!child)
 		return NULL;
-	struct thread *thread =
-		thread_new(session, process_new(session, child, space_new(session, child), NULL), child);
+	struct thread *thread = roster_add_thread(
+		session, roster_add_process(session, child, roster_add_space(session, child), NULL), child);
 	int cause = follow_to_exec(thread, arguments);
 
 	if (cause && host.pid) {
 		/* The host has told the user why, and ended with the command's status. */
-		thread_free(thread, NULL);
+		roster_remove_thread(thread, NULL);
 		return NULL;
 	}
 	if (cause) {
@@ -182,7 +184,7 @@ static struct thread *launch(struct session *session, const struct recipe *recip
 		else
 			fail(error, ERROR_FAILED, "cannot start %s: %s; -u needs root", recipe->path,
 			     g_strerror(cause));
-		thread_free(thread, NULL);
+		roster_remove_thread(thread, NULL);
 		return NULL;
 	}
 	session->program = child;

@@ -17,6 +17,7 @@
 #include "supervisor/probes/placement.h"
 #include "supervisor/probes/semaphores.h"
 #include "supervisor/reports.h"
+#include "supervisor/roster.h"
 #include "supervisor/syscall.h"
 
 /* The main stack may grow down to the mapping below it, but a limit this large means little. */
@@ -77,7 +78,7 @@ void lifecycle_begin(struct thread *thread)
 static struct space *fork_space(const struct thread *parent, pid_t child)
 {
 	const struct space *original = thread_space(parent);
-	struct space *space = space_fork(original, child);
+	struct space *space = roster_fork_space(original, child);
 
 	text_revert_all(&space->text);
 	space->released =
@@ -116,11 +117,11 @@ void lifecycle_clone(struct thread *thread)
 	if (thread_find(session, tid) || !reports_will_come(tid))
 		return;
 	if (!(request.flags & CLONE_THREAD))
-		process = process_new(session, tid,
-				      request.flags & CLONE_VM ? process->space : fork_space(thread, tid),
-				      process);
+		process = roster_add_process(
+			session, tid, request.flags & CLONE_VM ? process->space : fork_space(thread, tid),
+			process);
 
-	struct thread *child = thread_new(session, process, tid);
+	struct thread *child = roster_add_thread(session, process, tid);
 
 	child->lane_register = thread->lane_register;
 	child->alternate_stack = request.has_stack ? (struct range){ 0 } : thread->alternate_stack;
@@ -213,8 +214,8 @@ static void adopt(struct thread *thread, pid_t pid)
 
 	if (!pid || thread_find(session, pid) || !reports_will_come(pid))
 		return;
-	struct thread *orphan =
-		thread_new(session, process_new(session, pid, fork_space(thread, pid), thread->process), pid);
+	struct thread *orphan = roster_add_thread(
+		session, roster_add_process(session, pid, fork_space(thread, pid), thread->process), pid);
 
 	orphan->lane_register = thread->lane_register;
 	reports_adopt(orphan);
@@ -274,7 +275,7 @@ static struct thread *take_leadership(struct thread *leader)
 	thread->stopped_ns = session_now(session);
 	thread_catch_up(thread);
 	adopt_orphans(leader);
-	thread_free(leader, NULL);
+	roster_remove_thread(leader, NULL);
 	thread_rename(thread, pid);
 	return thread;
 }
@@ -290,12 +291,13 @@ struct thread *lifecycle_exec(struct thread *thread)
 	if (!detaches)
 		syscall_report_exit(thread, 0);
 
-	struct space *old = space_ref(thread_space(thread)), *space = space_new(session, thread->tid);
+	struct space *old = roster_ref_space(thread_space(thread)),
+		     *space = roster_add_space(session, thread->tid);
 
 	space->released = old->released || thread->process->muted || detaches;
-	thread_renew(thread, space);
+	roster_renew_thread(thread, space);
 	leave_to_others(old, thread);
-	space_unref(old);
+	roster_unref_space(old);
 	thread->was_running = false;
 	find_home_once(thread);
 	if (thread->is_launching) {
@@ -319,5 +321,5 @@ void lifecycle_death(struct thread *thread, int status)
 	leave_to_others(thread_space(thread), thread);
 	event.status = status;
 	event.depth = 0;
-	thread_free(thread, &event);
+	roster_remove_thread(thread, &event);
 }

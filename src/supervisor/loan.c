@@ -8,6 +8,7 @@
 #include "supervisor/guard.h"
 #include "supervisor/reports.h"
 #include "supervisor/restart.h"
+#include "supervisor/resume.h"
 #include "supervisor/sandbox.h"
 #include "supervisor/space.h"
 
@@ -85,7 +86,7 @@ static enum loan_result run(struct loan *loan, enum resume how, int signal, uint
 	siginfo_t info;
 
 	loan->has_run = true;
-	while (thread_run(thread, how, signal)) {
+	while (resume_thread(thread, how, signal)) {
 		bool is_overdue = patience_ns && reports_hasten(thread, patience_ns);
 
 		if (!reports_await(thread))

@@ -11,6 +11,7 @@
 #include "supervisor/lifecycle.h"
 #include "supervisor/observers/observer.h"
 #include "supervisor/reports.h"
+#include "supervisor/resume.h"
 #include "supervisor/signals.h"
 #include "supervisor/syscall.h"
 
@@ -77,7 +78,7 @@ static void resume(struct thread *thread)
 	observer_note_resume(thread);
 	thread->resumed_ns = session_now(session);
 	thread->cost_ns += thread->resumed_ns - thread->stopped_ns + session->transit_ns / 2;
-	thread_run(thread, how, signal);
+	resume_thread(thread, how, signal);
 	if (thread->syscall.active)
 		thread->state = THREAD_IN_KERNEL;
 }

@@ -6,6 +6,7 @@
 #include "linux-gnu/pid_namespace.h"
 #include "supervisor/jumps/lanes.h"
 #include "supervisor/observers/observer.h"
+#include "supervisor/resume.h"
 
 /* A stop takes at most this long to reach us. Beyond it, the program was at work. */
 enum { TRANSIT_MAX_NS = 20000, TRANSIT_WARM_UP = 32 };
@@ -69,7 +70,7 @@ static bool report_fault_first(struct thread *thread)
 	if (thread->is_new || !tracee_has_queued_fault(thread->tid))
 		return false;
 	thread->rejoins_stop |= thread->stop.kind == STOP_GROUP;
-	thread_run(thread, thread->resumed_as == RESUME_LISTEN ? RESUME_SYSCALL : thread->resumed_as, 0);
+	resume_thread(thread, thread->resumed_as == RESUME_LISTEN ? RESUME_SYSCALL : thread->resumed_as, 0);
 	return true;
 }
 

@@ -12,6 +12,7 @@
 #include "supervisor/probes/arena.h"
 #include "supervisor/probes/semaphores.h"
 #include "supervisor/reports.h"
+#include "supervisor/resume.h"
 #include "supervisor/syscall.h"
 
 enum { PATIENCE_US = 5000000, POLL_NS = 1000000, STEPS_MAX = 20000 };
@@ -76,7 +77,7 @@ static void release_child(const struct thread *parent)
 	memory_open(&memory, child.tid);
 	text_restore(&text);
 	memory_close(&memory);
-	thread_run(&child, RESUME_DETACH, 0);
+	resume_thread(&child, RESUME_DETACH, 0);
 }
 
 /* Whether the thread owes the signal to us, or will raise it again when it repeats its instruction. */
@@ -102,7 +103,7 @@ static void rewind_instruction(struct thread *thread, const siginfo_t *info)
 
 static bool step(struct thread *thread)
 {
-	if (!thread_run(thread, RESUME_STEP, 0) || !await_stop(thread->tid, new_deadline()))
+	if (!resume_thread(thread, RESUME_STEP, 0) || !await_stop(thread->tid, new_deadline()))
 		return false;
 	thread->state = THREAD_STOPPED;
 	return true;
@@ -146,7 +147,7 @@ static void release(struct thread *thread, siginfo_t info)
 		tracee_set_blocked(thread->tid, blocked);
 	if (info.si_signo)
 		tracee_set_siginfo(thread->tid, &info);
-	thread_run(thread, RESUME_DETACH, info.si_signo);
+	resume_thread(thread, RESUME_DETACH, info.si_signo);
 }
 
 /*
@@ -171,7 +172,7 @@ static bool handle_stop(struct thread *thread)
 	bool is_entering = kind == STOP_SYSCALL && tracee_get_syscall(thread->tid, &call) && call.is_entry;
 
 	if (is_entering ? tracee_interrupt(thread->tid) : tracee_has_queued_fault(thread->tid)) {
-		thread_run(thread, RESUME_SYSCALL, 0);
+		resume_thread(thread, RESUME_SYSCALL, 0);
 		return false;
 	}
 	release(thread, kind == STOP_SIGNAL ? info : (siginfo_t){ 0 });

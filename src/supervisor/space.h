@@ -1,6 +1,6 @@
 /*
  * An address space: its modules and its probes. fork copies it, threads and vfork share it, and exec drops
- * it.
+ * it. roster.h makes it.
  */
 #pragma once
 
@@ -59,15 +59,6 @@ struct space {
 	int64_t errno_offset; /* from the thread pointer */
 	const struct place *places[PLACE_CACHE_SIZE];
 };
-
-/* The space of thread tid, with no mappings yet and no references. */
-struct space *space_new(struct session *session, pid_t tid);
-
-/* The space of a forked child, with the parent's mappings and changed code, but no probes yet. */
-struct space *space_fork(const struct space *parent, pid_t tid);
-
-struct space *space_ref(struct space *space);
-void space_unref(struct space *space);
 
 /* The pointer is good until the mappings change. */
 struct mapping *space_mapping_at(const struct space *space, address_t address);

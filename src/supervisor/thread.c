@@ -1,100 +1,11 @@
 #include "supervisor/thread.h"
 
-#include <string.h>
-
-#include "supervisor/faults/tamper.h"
-#include "supervisor/jumps/lanes.h"
-#include "supervisor/observers/observer.h"
-
-static void process_open_stacks(struct session *session, struct process *process)
-{
-	stacks_init(&process->stacks, process->muted ? &session->muted : &session->stream, process->pid);
-	process->stacks.return_ticket = recorder_return_ticket;
-	process->stacks.context = process;
-}
-
-struct process *process_new(struct session *session, pid_t pid, struct space *space,
-			    const struct process *parent)
-{
-	struct process *process = g_new0(struct process, 1);
-
-	process->pid = pid;
-	process->space = space_ref(space);
-	process->replays = g_hash_table_new(NULL, NULL);
-	process->filters = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-	process->trusted_filters = session->own_filters;
-	if (parent) {
-		process->muted = parent->muted || !session->options->follow_children;
-		process->trusted_filters = parent->trusted_filters;
-		memcpy(process->actions, parent->actions, sizeof process->actions);
-		for (unsigned i = 0; i < parent->filters->len; i++)
-			g_ptr_array_add(process->filters, g_bytes_ref(parent->filters->pdata[i]));
-	}
-	process_open_stacks(session, process);
-	return process;
-}
+#include "supervisor/probes/probe.h"
 
 void process_mute(struct session *session, struct process *process)
 {
 	process->muted = true;
 	process->stacks.stream = &session->muted;
-}
-
-static void process_free(struct process *process)
-{
-	space_unref(process->space);
-	g_hash_table_unref(process->replays);
-	g_ptr_array_unref(process->filters);
-	g_free(process);
-}
-
-static void join_space(struct thread *thread)
-{
-	GQueue *threads = &thread_space(thread)->threads;
-
-	g_queue_push_tail(threads, thread);
-	thread->link = threads->tail;
-}
-
-static void leave_space(struct thread *thread)
-{
-	lanes_release(thread);
-	g_queue_delete_link(&thread_space(thread)->threads, thread->link);
-}
-
-struct thread *thread_new(struct session *session, struct process *process, pid_t tid)
-{
-	struct thread *thread = g_new0(struct thread, 1);
-
-	thread->session = session;
-	thread->process = process;
-	thread->tid = tid;
-	thread->state = THREAD_IN_KERNEL;
-	thread->is_new = true;
-	process->thread_count++;
-	walker_init(&thread->walker, &process->stacks, tid, session_now(session));
-	join_space(thread);
-	g_hash_table_insert(session->threads, GINT_TO_POINTER(tid), thread);
-	return thread;
-}
-
-void thread_free(struct thread *thread, const struct event *farewell)
-{
-	struct process *process = thread->process;
-
-	observer_end(thread);
-	walker_clear(&thread->walker);
-	if (--process->thread_count == 0)
-		stacks_clear(&process->stacks, thread->walker.time_ns);
-	if (farewell)
-		thread_emit(thread, farewell);
-	leave_space(thread);
-	g_hash_table_remove(thread->session->threads, GINT_TO_POINTER(thread->tid));
-	if (process->thread_count == 0)
-		process_free(process);
-	tamper_forget(thread);
-	g_free(thread->thrown);
-	g_free(thread);
 }
 
 struct thread *thread_find(const struct session *session, pid_t tid)
@@ -107,29 +18,6 @@ void thread_rename(struct thread *thread, pid_t tid)
 	g_hash_table_remove(thread->session->threads, GINT_TO_POINTER(thread->tid));
 	thread->tid = tid;
 	g_hash_table_insert(thread->session->threads, GINT_TO_POINTER(tid), thread);
-}
-
-void thread_renew(struct thread *thread, struct space *space)
-{
-	struct process *process = thread->process;
-	struct space *old = process->space;
-	uint64_t now = thread->walker.time_ns;
-
-	walker_clear(&thread->walker);
-	stacks_clear(&process->stacks, now);
-	leave_space(thread);
-	process->space = space_ref(space);
-	g_hash_table_remove_all(process->replays);
-	process_open_stacks(thread->session, process);
-	walker_init(&thread->walker, &process->stacks, thread->tid, now);
-	join_space(thread);
-	thread->syscall = (struct syscall_call){ 0 };
-	thread->alternate_stack = (struct range){ 0 };
-	thread->replay = 0;
-	thread->enters_handler = thread->awaits_syscall = false;
-	thread->lane_register = 0;
-	thread->dispatch = DISPATCH_UNSET;
-	space_unref(old);
 }
 
 const struct registers *thread_registers(struct thread *thread)
@@ -273,26 +161,6 @@ struct position thread_position(struct thread *thread, address_t sp)
 
 	arch->export_registers(thread_registers(thread), &values);
 	return position_in_goroutine(&memory, &values, space->goroutine_home, sp);
-}
-
-bool thread_run(struct thread *thread, enum resume how, int signal)
-{
-	if (thread->state != THREAD_STOPPED)
-		return false;
-	lanes_prepare(thread, how);
-	if (thread->registers_changed)
-		thread_arch(thread)->write_registers(thread->tid, &thread->registers,
-						     thread->registers_changed);
-	thread->registers_fetched = false;
-	thread->registers_changed = 0;
-	thread->resumed_as = how;
-	thread->is_in_hand = thread->loan;
-
-	bool resumed = tracee_resume(thread->tid, how, signal);
-
-	/* If that failed it has been killed, and will run no more code either. */
-	thread->state = resumed && how != RESUME_LISTEN ? THREAD_RUNNING : THREAD_IN_KERNEL;
-	return resumed;
 }
 
 void thread_advance(struct thread *thread, uint64_t time_ns)

@@ -1,7 +1,4 @@
-/*
- * Threads and processes, as the kernel has them. A thread is freed only when wait reports its death, or when
- * it is detached; a process goes with its last thread.
- */
+/* Threads and processes, as the kernel has them, and a stopped thread's registers. roster.h makes them. */
 #pragma once
 
 #include "linux-gnu/stop.h"
@@ -108,18 +105,8 @@ struct thread {
 	struct thrown *thrown;	   /* see exceptions.h */
 };
 
-/* The process takes a reference to space. parent may be NULL. */
-struct process *process_new(struct session *session, pid_t pid, struct space *space,
-			    const struct process *parent);
-
 /* For a process that has no events yet. */
 void process_mute(struct session *session, struct process *process);
-
-/* The thread counts as in the kernel, on its way to its first stop. */
-struct thread *thread_new(struct session *session, struct process *process, pid_t tid);
-
-/* Ends its open calls, emits farewell unless it is NULL, and frees it. */
-void thread_free(struct thread *thread, const struct event *farewell);
 
 struct thread *thread_find(const struct session *session, pid_t tid);
 
@@ -135,9 +122,6 @@ static inline const struct arch *thread_arch(const struct thread *thread)
 
 /* Gives a thread the id that an exec has left it with. */
 void thread_rename(struct thread *thread, pid_t tid);
-
-/* Moves a process that has only this thread left into a new address space, with no calls open. */
-void thread_renew(struct thread *thread, struct space *space);
 
 /*
  * A stopped thread's registers, by the indexes of struct register_layout. A dead thread's are 0. Only
@@ -176,9 +160,6 @@ bool thread_read(struct thread *thread, address_t address, void *buffer, size_t 
 
 /* Where the stack pointer sp is, to a thread with these registers. */
 struct position thread_position(struct thread *thread, address_t sp);
-
-/* Writes back the registers and resumes the thread as it is told, with no further thought. */
-bool thread_run(struct thread *thread, enum resume how, int signal);
 
 /* Brings the thread's time up to time_ns, or to its current stop. */
 void thread_advance(struct thread *thread, uint64_t time_ns);

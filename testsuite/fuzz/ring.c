@@ -10,6 +10,7 @@
 #include "supervisor/jumps/lanes.h"
 #include "supervisor/probes/place.h"
 #include "supervisor/probes/points.h"
+#include "supervisor/roster.h"
 
 enum { THREADS = 2, RING_SIZE = 1 << 10, SITE_SPACING = 0x10, NOW = 1 << 30 };
 
@@ -106,7 +107,7 @@ static struct recorder *make_recorder(void)
 /* The lane ends where a real one does, so that a read past it is reported. */
 static struct thread *add_thread(struct session *session, struct process *process, pid_t tid)
 {
-	struct thread *thread = thread_new(session, process, tid);
+	struct thread *thread = roster_add_thread(session, process, tid);
 	struct ring *ring = g_new0(struct ring, 1);
 
 	ring->size = RING_SIZE;
@@ -139,8 +140,8 @@ static void feed(struct thread *threads[THREADS], const uint8_t *data, size_t si
 
 static void run(struct session *session, const uint8_t *data, size_t size)
 {
-	struct space *space = space_new(session, 0);
-	struct process *process = process_new(session, NO_SUCH_PID, space, NULL);
+	struct space *space = roster_add_space(session, 0);
+	struct process *process = roster_add_process(session, NO_SUCH_PID, space, NULL);
 	struct thread *threads[THREADS];
 	struct point point;
 
@@ -154,7 +155,7 @@ static void run(struct session *session, const uint8_t *data, size_t size)
 	feed(threads, data, size);
 	for (int i = 0; i < THREADS; i++) {
 		g_aligned_free(threads[i]->ring->lane);
-		thread_free(threads[i], NULL);
+		roster_remove_thread(threads[i], NULL);
 	}
 }
 

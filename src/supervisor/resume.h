@@ -1,0 +1,10 @@
+/* The one way in which a stopped thread is set running. */
+#pragma once
+
+#include "supervisor/thread.h"
+
+/*
+ * Readies its lane, writes back its registers, and resumes it as it is told, with no further thought. False
+ * if it is not stopped, or has been killed.
+ */
+bool resume_thread(struct thread *thread, enum resume how, int signal);

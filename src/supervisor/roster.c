@@ -1,0 +1,186 @@
+#include "supervisor/roster.h"
+
+#include <string.h>
+
+#include "supervisor/faults/tamper.h"
+#include "supervisor/jumps/lanes.h"
+#include "supervisor/observers/observer.h"
+#include "supervisor/probes/arena.h"
+#include "supervisor/probes/semaphores.h"
+
+struct space *roster_add_space(struct session *session, pid_t tid)
+{
+	struct space *space = g_new0(struct space, 1);
+
+	space->session = session;
+	space->arch = arch_native();
+	memory_open(&space->memory, tid);
+	text_init(&space->text, &space->memory);
+	space->mappings = g_array_new(false, false, sizeof(struct mapping));
+	space->probes = probes_new();
+	space->retired = g_hash_table_new(NULL, NULL);
+	space->aliases = g_hash_table_new(NULL, NULL);
+	space->arenas = arenas_new();
+	space->semaphores = semaphores_new();
+	space->syscall_heat = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	space->patches = g_ptr_array_new_with_free_func(g_free);
+	space->patched = g_hash_table_new(NULL, NULL);
+	space->doors = g_hash_table_new(NULL, NULL);
+	space->own_memory = g_array_new(false, false, sizeof(struct range));
+	return space;
+}
+
+struct space *roster_fork_space(const struct space *parent, pid_t tid)
+{
+	struct space *space = roster_add_space(parent->session, tid);
+
+	space->arch = parent->arch;
+	text_copy(&space->text, &parent->text);
+	semaphores_copy(space, parent);
+	g_array_append_vals(space->mappings, parent->mappings->data, parent->mappings->len);
+	space->next_serial = parent->next_serial;
+	space->has_unbound = parent->has_unbound;
+	space->jump_refusal = parent->jump_refusal;
+	space->has_lane_user = parent->has_lane_user;
+	space->has_goroutines = parent->has_goroutines;
+	space->goroutine_home = parent->goroutine_home;
+	space->has_errno = parent->has_errno;
+	space->errno_offset = parent->errno_offset;
+	return space;
+}
+
+struct space *roster_ref_space(struct space *space)
+{
+	space->references++;
+	return space;
+}
+
+void roster_unref_space(struct space *space)
+{
+	if (--space->references)
+		return;
+	space->session->recorded_spaces = g_list_remove(space->session->recorded_spaces, space);
+	g_clear_pointer(&space->recorder, recorder_free);
+	g_hash_table_unref(space->doors);
+	g_hash_table_unref(space->patched);
+	g_ptr_array_unref(space->patches);
+	g_hash_table_unref(space->syscall_heat);
+	g_array_unref(space->own_memory);
+	g_array_unref(space->semaphores);
+	g_array_unref(space->arenas);
+	g_hash_table_unref(space->aliases);
+	g_hash_table_unref(space->retired);
+	g_hash_table_unref(space->probes);
+	g_array_unref(space->mappings);
+	text_clear(&space->text);
+	memory_close(&space->memory);
+	g_free(space);
+}
+
+static void process_open_stacks(struct session *session, struct process *process)
+{
+	stacks_init(&process->stacks, process->muted ? &session->muted : &session->stream, process->pid);
+	process->stacks.return_ticket = recorder_return_ticket;
+	process->stacks.context = process;
+}
+
+struct process *roster_add_process(struct session *session, pid_t pid, struct space *space,
+				   const struct process *parent)
+{
+	struct process *process = g_new0(struct process, 1);
+
+	process->pid = pid;
+	process->space = roster_ref_space(space);
+	process->replays = g_hash_table_new(NULL, NULL);
+	process->filters = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+	process->trusted_filters = session->own_filters;
+	if (parent) {
+		process->muted = parent->muted || !session->options->follow_children;
+		process->trusted_filters = parent->trusted_filters;
+		memcpy(process->actions, parent->actions, sizeof process->actions);
+		for (unsigned i = 0; i < parent->filters->len; i++)
+			g_ptr_array_add(process->filters, g_bytes_ref(parent->filters->pdata[i]));
+	}
+	process_open_stacks(session, process);
+	return process;
+}
+
+static void process_free(struct process *process)
+{
+	roster_unref_space(process->space);
+	g_hash_table_unref(process->replays);
+	g_ptr_array_unref(process->filters);
+	g_free(process);
+}
+
+static void join_space(struct thread *thread)
+{
+	GQueue *threads = &thread_space(thread)->threads;
+
+	g_queue_push_tail(threads, thread);
+	thread->link = threads->tail;
+}
+
+static void leave_space(struct thread *thread)
+{
+	lanes_release(thread);
+	g_queue_delete_link(&thread_space(thread)->threads, thread->link);
+}
+
+struct thread *roster_add_thread(struct session *session, struct process *process, pid_t tid)
+{
+	struct thread *thread = g_new0(struct thread, 1);
+
+	thread->session = session;
+	thread->process = process;
+	thread->tid = tid;
+	thread->state = THREAD_IN_KERNEL;
+	thread->is_new = true;
+	process->thread_count++;
+	walker_init(&thread->walker, &process->stacks, tid, session_now(session));
+	join_space(thread);
+	g_hash_table_insert(session->threads, GINT_TO_POINTER(tid), thread);
+	return thread;
+}
+
+void roster_remove_thread(struct thread *thread, const struct event *farewell)
+{
+	struct process *process = thread->process;
+
+	observer_end(thread);
+	walker_clear(&thread->walker);
+	if (--process->thread_count == 0)
+		stacks_clear(&process->stacks, thread->walker.time_ns);
+	if (farewell)
+		thread_emit(thread, farewell);
+	leave_space(thread);
+	g_hash_table_remove(thread->session->threads, GINT_TO_POINTER(thread->tid));
+	if (process->thread_count == 0)
+		process_free(process);
+	tamper_forget(thread);
+	g_free(thread->thrown);
+	g_free(thread);
+}
+
+void roster_renew_thread(struct thread *thread, struct space *space)
+{
+	struct process *process = thread->process;
+	struct space *old = process->space;
+	uint64_t now = thread->walker.time_ns;
+
+	walker_clear(&thread->walker);
+	stacks_clear(&process->stacks, now);
+	leave_space(thread);
+	process->space = roster_ref_space(space);
+	g_hash_table_remove_all(process->replays);
+	process_open_stacks(thread->session, process);
+	walker_init(&thread->walker, &process->stacks, thread->tid, now);
+	join_space(thread);
+	thread->syscall = (struct syscall_call){ 0 };
+	thread->alternate_stack = (struct range){ 0 };
+	thread->replay = 0;
+	thread->enters_handler = thread->awaits_syscall = false;
+	thread->lane_register = 0;
+	thread->dispatch = DISPATCH_UNSET;
+	roster_unref_space(old);
+}

@@ -5,12 +5,11 @@
 
 #include "base/error.h"
 #include "supervisor/detach.h"
+#include "supervisor/errand.h"
 #include "supervisor/guard.h"
 #include "supervisor/lifecycle.h"
-#include "supervisor/loan.h"
 #include "supervisor/probes/place.h"
 #include "supervisor/reports.h"
-#include "supervisor/restart.h"
 #include "supervisor/roster.h"
 #include "supervisor/space.h"
 #include "supervisor/syscall.h"
@@ -221,7 +220,7 @@ static void survey_process(struct process *process)
 		/* A loan would leave no trace of what the thread was doing. */
 		if (thread->state == THREAD_STOPPED) {
 			syscall_resume_interrupted(thread);
-			restart_arm(thread);
+			errand_renew_restart(thread);
 		}
 		has_execed |= thread->stop.kind == STOP_EXEC;
 		if (loan_is_possible(thread) || (!helper && thread->state == THREAD_STOPPED))

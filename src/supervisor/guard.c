@@ -1,19 +1,13 @@
 #include "supervisor/guard.h"
 
 #include "linux-gnu/proc.h"
-#include "supervisor/loan.h"
+#include "supervisor/errand.h"
 #include "supervisor/space.h"
 #include "supervisor/syscall_rules.h"
 
 enum { HANDLER_DEFAULT, HANDLER_IGNORE, HANDLER_UNKNOWN };
 
 static const int guarded[GUARDED_SIGNALS] = { SIGTRAP, SIGSEGV, SIGBUS, SIGSYS };
-
-signal_mask_t guard_raised_signals(void)
-{
-	return signal_bit(SIGTRAP) | signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGSYS) |
-	       signal_bit(SIGILL) | signal_bit(SIGFPE);
-}
 
 struct signal_action *guard_action(struct process *process, int signal)
 {
@@ -75,19 +69,19 @@ static bool exchange(struct thread *thread, int signal, struct signal_action *ac
 {
 	const struct arch *arch = thread_arch(thread);
 	struct narrow_action narrow = { action->handler, action->flags, action->restorer, action->mask };
-	struct loan loan;
+	struct errand errand;
 
 	if (!loan_is_possible(thread))
 		return false;
-	loan_begin(&loan, thread);
-	address_t buffer = is_narrow(arch) ? loan_buffer(&loan, &narrow, sizeof narrow)
-					   : loan_buffer(&loan, action, sizeof *action);
-	bool done = buffer && LOAN_SYSCALL(&loan, "rt_sigaction", signal, is_query ? 0 : buffer,
-					   is_query ? buffer : 0, sizeof(signal_mask_t)) == 0;
+	errand_begin(&errand, thread);
+	address_t buffer = is_narrow(arch) ? loan_buffer(&errand.loan, &narrow, sizeof narrow)
+					   : loan_buffer(&errand.loan, action, sizeof *action);
+	bool done = buffer && ERRAND_SYSCALL(&errand, "rt_sigaction", signal, is_query ? 0 : buffer,
+					     is_query ? buffer : 0, sizeof(signal_mask_t)) == 0;
 
 	if (done && is_query)
 		done = read_action(thread, arch, buffer, action);
-	loan_end(&loan);
+	errand_end(&errand);
 	return done;
 }
 

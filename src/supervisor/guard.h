@@ -9,9 +9,6 @@
 
 #include "supervisor/thread.h"
 
-/* The signals that an instruction can raise. */
-signal_mask_t guard_raised_signals(void);
-
 /* The process's action for signal as we know it, or NULL if signal is not guarded. */
 struct signal_action *guard_action(struct process *process, int signal);
 

@@ -1,15 +1,11 @@
 #include "supervisor/loan.h"
 
 #include <elf.h>
-#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "supervisor/guard.h"
 #include "supervisor/reports.h"
-#include "supervisor/restart.h"
 #include "supervisor/resume.h"
-#include "supervisor/sandbox.h"
 #include "supervisor/space.h"
 
 /* A busy machine is no reason to give up, so each overrun doubles this. */
@@ -34,7 +30,7 @@ void loan_begin(struct loan *loan, struct thread *thread)
 	tracee_get_blocked(thread->tid, &loan->blocked);
 	thread->loan = loan;
 	thread->is_in_hand = true;
-	tracee_set_blocked(thread->tid, ~guard_raised_signals());
+	tracee_set_blocked(thread->tid, ~instruction_signals());
 }
 
 static void restore_saved(const struct loan *loan)
@@ -129,9 +125,6 @@ void loan_end(struct loan *loan)
 	struct thread *thread = loan->thread;
 	G_GNUC_UNUSED g_autoptr(GBytes) fragile = loan->fragile;
 
-	if (loan->restart && thread->state == THREAD_STOPPED)
-		restart_renew(loan, loan->restart);
-
 	/*
 	 * Only from a signal's stop can a signal be delivered, and only after one does the kernel restart a
 	 * syscall. A signal that is given at a syscall stop is queued, which leads to such a stop.
@@ -167,53 +160,6 @@ address_t loan_syscall_instruction(struct thread *thread)
 	return space->syscall_instruction;
 }
 
-void loan_prepare_syscalls(struct loan *loan)
-{
-	const struct arch *arch = thread_arch(loan->thread);
-
-	if (loan->is_prepared)
-		return;
-	loan->is_prepared = true;
-	if (arch->save_fragile_registers)
-		loan->fragile = arch->save_fragile_registers(loan->thread->tid, &loan->fragile_set);
-	loan->restart = restart_find(loan);
-}
-
-int64_t loan_syscall(struct loan *loan, const char *name, const uint64_t arguments[SYSCALL_ARGUMENTS])
-{
-	struct thread *thread = loan->thread;
-	const struct arch *arch = thread_arch(thread);
-	const struct register_layout *layout = &arch->registers;
-	uint64_t number = syscall_number(arch->syscalls, name);
-	address_t instruction = loan_syscall_instruction(thread);
-	int64_t result = -ESRCH;
-
-	if (!instruction || !sandbox_allows(thread, number, arguments, instruction + arch->isa->syscall_size))
-		return -EPERM;
-	uint64_t pending = thread_get(thread, layout->syscall_pending);
-
-	loan_prepare_syscalls(loan);
-	struct registers saved = *thread_registers(thread);
-
-	loan->own_registers = &saved;
-	thread_set_pc(thread, instruction);
-	thread_set(thread, layout->syscall_pending, -1);
-	thread_set(thread, layout->syscall_number, number);
-	for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
-		thread_set(thread, layout->syscall_arguments[i], arguments[i]);
-
-	bool entered = loan_run(loan, RESUME_SYSCALL) == LOAN_IN_SYSCALL;
-
-	if (entered && loan_run(loan, RESUME_SYSCALL) == LOAN_IN_SYSCALL)
-		result = (int64_t)thread_get(thread, layout->result);
-	if (thread->state == THREAD_STOPPED) {
-		thread_set_all(thread, &saved);
-		thread_set(thread, layout->syscall_pending, pending);
-	}
-	loan->own_registers = NULL;
-	return result;
-}
-
 address_t loan_buffer(struct loan *loan, const void *bytes, size_t size)
 {
 	struct thread *thread = loan->thread;
@@ -225,4 +171,12 @@ address_t loan_buffer(struct loan *loan, const void *bytes, size_t size)
 	if (!loan->buffer && memory_peek(memory, address, loan->under_buffer, LOAN_BUFFER_MAX))
 		loan->buffer = address;
 	return loan->buffer && memory_poke(memory, loan->buffer, bytes, size) ? loan->buffer : 0;
+}
+
+void loan_keep_fragile(struct loan *loan)
+{
+	const struct arch *arch = thread_arch(loan->thread);
+
+	if (arch->save_fragile_registers)
+		loan->fragile = arch->save_fragile_registers(loan->thread->tid, &loan->fragile_set);
 }

@@ -1,7 +1,7 @@
 /*
- * Borrows a stopped thread, to step it or to make syscalls in its name. A loan is a transaction. No signal is
- * delivered while it lasts, and afterwards the thread has its signal mask, its stack, the signal that it was
- * about to get and any syscall that it was about to restart.
+ * Borrows a stopped thread, to step it or to send it on an errand. A loan is a transaction. No signal is
+ * delivered while it lasts, and afterwards the thread has its signal mask, its stack and the signal that it
+ * was about to get.
  */
 #pragma once
 
@@ -19,9 +19,7 @@ struct loan {
 	signal_mask_t strays; /* signals that could not be held back, and are sent again at the end */
 	bool has_run;
 	unsigned overruns; /* how often a run has been LOAN_OVERDUE */
-	bool is_prepared;  /* for syscalls, which would lose these three: */
-	int64_t restart;   /* see restart.h */
-	GBytes *fragile;
+	GBytes *fragile;   /* see loan_keep_fragile() */
 	int fragile_set;
 	address_t buffer;
 	uint8_t under_buffer[LOAN_BUFFER_MAX];
@@ -53,27 +51,14 @@ void loans_cancel(struct thread *thread, siginfo_t *info, signal_mask_t *blocked
 /* Resumes the thread and waits for it. Its registers stay as that leaves them. */
 enum loan_result loan_run(struct loan *loan, enum resume how);
 
-/* Notes what a syscall would lose, for the end of the loan to put back. loan_syscall() does this itself. */
-void loan_prepare_syscalls(struct loan *loan);
+/* The same with RESUME_RUN, for a thread that should trap at once, but which its program can lead astray. */
+enum loan_result loan_run_to_trap(struct loan *loan);
+
+/* Copies an argument of at most LOAN_BUFFER_MAX bytes into the process. Returns its address, or 0. */
+address_t loan_buffer(struct loan *loan, const void *bytes, size_t size);
 
 /* The address of a syscall instruction that no probe can be at, or 0. */
 address_t loan_syscall_instruction(struct thread *thread);
 
-/* The same with RESUME_RUN, for a thread that should trap at once, but which its program can lead astray. */
-enum loan_result loan_run_to_trap(struct loan *loan);
-
-/*
- * Makes a syscall, keeping all registers. Returns its result or a negated errno, which is EPERM if a seccomp
- * filter might object.
- */
-int64_t loan_syscall(struct loan *loan, const char *name, const uint64_t arguments[SYSCALL_ARGUMENTS]);
-#define LOAN_SYSCALL(loan, name, ...)                                                                        \
-	loan_syscall(loan, name, (const uint64_t[SYSCALL_ARGUMENTS]){ __VA_ARGS__ })
-
-static inline bool loan_failed(int64_t result)
-{
-	return result < 0 && result > -4096;
-}
-
-/* Copies an argument of at most LOAN_BUFFER_MAX bytes into the process. Returns its address, or 0. */
-address_t loan_buffer(struct loan *loan, const void *bytes, size_t size);
+/* Notes the registers that a syscall would lose, for the end of the loan to put back. */
+void loan_keep_fragile(struct loan *loan);

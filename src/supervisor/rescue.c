@@ -4,7 +4,6 @@
  */
 #include "supervisor/rescue.h"
 
-#include "supervisor/guard.h"
 #include "supervisor/jumps/bail.h"
 #include "supervisor/jumps/patches.h"
 #include "supervisor/loan.h"
@@ -83,7 +82,7 @@ static void release_child(const struct thread *parent)
 /* Whether the thread owes the signal to us, or will raise it again when it repeats its instruction. */
 static bool can_drop(struct thread *thread, const siginfo_t *info)
 {
-	if (info->si_code <= 0 || !(guard_raised_signals() & signal_bit(info->si_signo)))
+	if (info->si_code <= 0 || !(instruction_signals() & signal_bit(info->si_signo)))
 		return false;
 	return info->si_signo != SIGSYS || bail_is_dispatched(thread, info);
 }
@@ -121,7 +120,7 @@ static bool step_out(struct thread *thread)
 			thread_set_pc(thread, onward);
 		if (!arenas_hold(space, thread_pc(thread)) && !recorder_holds(space, thread_pc(thread)))
 			return false;
-		tracee_set_blocked(thread->tid, ~guard_raised_signals());
+		tracee_set_blocked(thread->tid, ~instruction_signals());
 		if (!step(thread))
 			break;
 	}

@@ -123,14 +123,3 @@ uint64_t restart_adopt(struct thread *thread)
 	}
 	return number;
 }
-
-void restart_arm(struct thread *thread)
-{
-	struct loan loan;
-
-	if (!thread->syscall.restart || !loan_is_possible(thread))
-		return;
-	loan_begin(&loan, thread);
-	loan_prepare_syscalls(&loan);
-	loan_end(&loan);
-}

@@ -24,6 +24,3 @@ void restart_renew(struct loan *loan, int64_t code);
  * EINTR because it was interrupted is sent back to make it again. Async-signal-safe.
  */
 uint64_t restart_adopt(struct thread *thread);
-
-/* After restart_adopt(), sees to it that a handler still ends such a call. */
-void restart_arm(struct thread *thread);

@@ -78,7 +78,7 @@ static void let_init_die(struct thread *thread, const siginfo_t *info)
 static void deliver(struct thread *thread, siginfo_t *info)
 {
 	int signal = info->si_signo;
-	bool is_raised = info->si_code > 0 && (guard_raised_signals() & signal_bit(signal));
+	bool is_raised = info->si_code > 0 && (instruction_signals() & signal_bit(signal));
 	address_t pc = thread_pc(thread);
 	struct proc_status status;
 

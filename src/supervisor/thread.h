@@ -5,6 +5,13 @@
 #include "linux-gnu/tracee.h"
 #include "supervisor/space.h"
 
+/* The signals that an instruction can raise. */
+static inline signal_mask_t instruction_signals(void)
+{
+	return signal_bit(SIGTRAP) | signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGSYS) |
+	       signal_bit(SIGILL) | signal_bit(SIGFPE);
+}
+
 enum { GUARDED_SIGNALS = 4 };
 
 /* A sigaction as the kernel has it. */

@@ -14,11 +14,11 @@ static size_t lane_size(uint64_t ring_size)
 	return sizeof(struct lane) + ring_size + RECORD_MAX;
 }
 
-static bool add_lanes(struct loan *loan, struct recorder *recorder, unsigned count, uint64_t ring_size)
+static bool add_lanes(struct errand *errand, struct recorder *recorder, unsigned count, uint64_t ring_size)
 {
 	struct segment segment;
 
-	if (!recorder_share(loan, recorder, count * lane_size(ring_size), &segment))
+	if (!recorder_share(errand, recorder, count * lane_size(ring_size), &segment))
 		return false;
 	for (unsigned i = 0; i < count; i++) {
 		struct ring *ring = g_new0(struct ring, 1);
@@ -31,14 +31,14 @@ static bool add_lanes(struct loan *loan, struct recorder *recorder, unsigned cou
 	return true;
 }
 
-bool lanes_reserve(struct loan *loan, struct recorder *recorder, unsigned count)
+bool lanes_reserve(struct errand *errand, struct recorder *recorder, unsigned count)
 {
 	if (!recorder->rings->len) {
-		if (!add_lanes(loan, recorder, LARGE_LANES, LARGE_RING))
+		if (!add_lanes(errand, recorder, LARGE_LANES, LARGE_RING))
 			return false;
 		count -= MIN(count, LARGE_LANES);
 	}
-	return !count || add_lanes(loan, recorder, MAX(count, SMALL_LANES), SMALL_RING);
+	return !count || add_lanes(errand, recorder, MAX(count, SMALL_LANES), SMALL_RING);
 }
 
 bool lanes_assign(struct thread *thread)
@@ -66,16 +66,16 @@ bool lanes_assign(struct thread *thread)
 
 bool lanes_provide(struct thread *thread)
 {
-	struct loan loan;
+	struct errand errand;
 
 	if (lanes_assign(thread))
 		return true;
 	if (!loan_is_possible(thread))
 		return false;
-	loan_begin(&loan, thread);
-	bool reserved = lanes_reserve(&loan, thread_space(thread)->recorder, 1);
+	errand_begin(&errand, thread);
+	bool reserved = lanes_reserve(&errand, thread_space(thread)->recorder, 1);
 
-	loan_end(&loan);
+	errand_end(&errand);
 	return reserved && lanes_assign(thread);
 }
 

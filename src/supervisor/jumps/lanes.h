@@ -23,7 +23,7 @@ struct ring {
 };
 
 /* Makes sure that there are count free lanes. */
-bool lanes_reserve(struct loan *loan, struct recorder *recorder, unsigned count);
+bool lanes_reserve(struct errand *errand, struct recorder *recorder, unsigned count);
 
 /* False if no lane is free. */
 bool lanes_assign(struct thread *thread);

@@ -28,30 +28,30 @@ static void *map_their_file(pid_t tid, int their_fd, size_t size)
 	return local == MAP_FAILED ? NULL : local;
 }
 
-bool recorder_share(struct loan *loan, struct recorder *recorder, size_t size, struct segment *segment)
+bool recorder_share(struct errand *errand, struct recorder *recorder, size_t size, struct segment *segment)
 {
 	static const char name[] = "tracer";
-	struct thread *thread = loan->thread;
-	address_t buffer = loan_buffer(loan, name, sizeof name);
+	struct thread *thread = errand->loan.thread;
+	address_t buffer = loan_buffer(&errand->loan, name, sizeof name);
 
 	/*
 	 * The process has a descriptor of ours for a moment. No thread may see it, and we must be able to
 	 * close it.
 	 */
 	reports_halt(thread->session, thread_space(thread));
-	if (!buffer || LOAN_SYSCALL(loan, "close", -1) != -EBADF)
+	if (!buffer || ERRAND_SYSCALL(errand, "close", -1) != -EBADF)
 		return false;
-	int64_t fd = LOAN_SYSCALL(loan, "memfd_create", buffer, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	int64_t fd = ERRAND_SYSCALL(errand, "memfd_create", buffer, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
-	if (loan_failed(fd))
+	if (errand_failed(fd))
 		return false;
 	*segment = (struct segment){ .size = memory_page_up(size) };
 	segment->local = map_their_file(thread->tid, (int)fd, segment->size);
 	if (segment->local) {
-		segment->address = arena_map(loan, 0, segment->size, PROT_READ | PROT_WRITE, (int)fd);
+		segment->address = arena_map(errand, 0, segment->size, PROT_READ | PROT_WRITE, (int)fd);
 		g_array_append_val(recorder->segments, *segment);
 	}
-	LOAN_SYSCALL(loan, "close", fd);
+	ERRAND_SYSCALL(errand, "close", fd);
 	return segment->address;
 }
 
@@ -69,15 +69,15 @@ void recorder_free(struct recorder *recorder)
 	g_free(recorder);
 }
 
-static bool install(struct loan *loan, struct recorder *recorder)
+static bool install(struct errand *errand, struct recorder *recorder)
 {
-	struct space *space = thread_space(loan->thread);
+	struct space *space = thread_space(errand->loan.thread);
 	size_t size = recorder_image_end - recorder_image;
 	struct segment control;
 
-	if (!recorder_share(loan, recorder, sizeof *recorder->control, &control))
+	if (!recorder_share(errand, recorder, sizeof *recorder->control, &control))
 		return false;
-	address_t code = arena_map(loan, 0, memory_page_up(size), PROT_READ | PROT_EXEC, -1);
+	address_t code = arena_map(errand, 0, memory_page_up(size), PROT_READ | PROT_EXEC, -1);
 
 	if (!code || !memory_poke(&space->memory, code, recorder_image, size))
 		return false;
@@ -87,7 +87,7 @@ static bool install(struct loan *loan, struct recorder *recorder)
 	recorder->control_address = control.address;
 	recorder->control->bail = code + recorder->header.bail;
 	recorder->control->syscall = code + recorder->header.syscall;
-	return lanes_reserve(loan, recorder, space->threads.length);
+	return lanes_reserve(errand, recorder, space->threads.length);
 }
 
 static void note_open(void *space, struct stack *stack, struct frame *frame)
@@ -98,7 +98,7 @@ static void note_open(void *space, struct stack *stack, struct frame *frame)
 bool recorder_start(struct thread *thread)
 {
 	struct space *space = thread_space(thread);
-	struct loan loan;
+	struct errand errand;
 
 	if (space->recorder)
 		return true;
@@ -108,10 +108,10 @@ bool recorder_start(struct thread *thread)
 	recorder->rings = g_ptr_array_new_with_free_func(g_free);
 	recorder->sites = g_ptr_array_new_with_free_func(g_free);
 	recorder->recipes = g_hash_table_new(NULL, NULL);
-	loan_begin(&loan, thread);
-	bool installed = install(&loan, recorder);
+	errand_begin(&errand, thread);
+	bool installed = install(&errand, recorder);
 
-	loan_end(&loan);
+	errand_end(&errand);
 	if (!installed) {
 		recorder_free(recorder);
 		return false;

@@ -7,7 +7,7 @@
 
 #include "linux-gnu/recorder.h"
 #include "recorder/layout.h"
-#include "supervisor/loan.h"
+#include "supervisor/errand.h"
 #include "supervisor/probes/callee.h"
 #include "supervisor/syscall_rules.h"
 
@@ -46,7 +46,7 @@ bool recorder_start(struct thread *thread);
 void recorder_free(struct recorder *recorder);
 
 /* Maps more shared memory. False if that cannot be done. */
-bool recorder_share(struct loan *loan, struct recorder *recorder, size_t size, struct segment *segment);
+bool recorder_share(struct errand *errand, struct recorder *recorder, size_t size, struct segment *segment);
 
 static inline bool recorder_holds(const struct space *space, address_t address)
 {

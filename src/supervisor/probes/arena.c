@@ -62,19 +62,19 @@ static const char *mmap_name(const struct thread *thread)
 	return syscall_number(table, "mmap2") < table->count ? "mmap2" : "mmap";
 }
 
-address_t arena_map(struct loan *loan, address_t address, size_t size, int protection, int fd)
+address_t arena_map(struct errand *errand, address_t address, size_t size, int protection, int fd)
 {
 	int flags = (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED) | (address ? MAP_FIXED_NOREPLACE : 0);
-	int64_t start =
-		LOAN_SYSCALL(loan, mmap_name(loan->thread), address ?: remote_address(loan->thread, size),
-			     size, protection, flags, (int64_t)fd);
+	int64_t start = ERRAND_SYSCALL(errand, mmap_name(errand->loan.thread),
+				       address ?: remote_address(errand->loan.thread, size), size, protection,
+				       flags, (int64_t)fd);
 
-	if (loan_failed(start))
+	if (errand_failed(start))
 		return 0;
 	struct range range = { start, start + size };
 
-	g_array_append_val(thread_space(loan->thread)->own_memory, range);
-	LOAN_SYSCALL(loan, "madvise", start, size, MADV_DONTFORK);
+	g_array_append_val(thread_space(errand->loan.thread)->own_memory, range);
+	ERRAND_SYSCALL(errand, "madvise", start, size, MADV_DONTFORK);
 	return start;
 }
 
@@ -121,13 +121,13 @@ static address_t choose_address(pid_t tid, const struct mapping *mapping, struct
 static address_t grow(struct thread *thread, const struct mapping *mapping, struct range reach)
 {
 	address_t start = choose_address(thread->tid, mapping, reach);
-	struct loan loan;
+	struct errand errand;
 
 	if (!start || !loan_is_possible(thread))
 		return 0;
-	loan_begin(&loan, thread);
-	start = arena_map(&loan, start, ARENA_SIZE, PROT_READ | PROT_EXEC, -1);
-	loan_end(&loan);
+	errand_begin(&errand, thread);
+	start = arena_map(&errand, start, ARENA_SIZE, PROT_READ | PROT_EXEC, -1);
+	errand_end(&errand);
 	if (start) {
 		struct arena arena = { { start, start + ARENA_SIZE },
 				       start,
@@ -189,17 +189,17 @@ const struct arena_point *arena_point_before(const struct space *space, address_
 void arenas_unmap(struct thread *thread)
 {
 	struct space *space = thread_space(thread);
-	struct loan loan;
+	struct errand errand;
 
 	if (!space->own_memory->len || !loan_is_possible(thread))
 		return;
-	loan_begin(&loan, thread);
+	errand_begin(&errand, thread);
 	for (unsigned i = 0; i < space->own_memory->len; i++) {
 		struct range range = g_array_index(space->own_memory, struct range, i);
 
-		LOAN_SYSCALL(&loan, "munmap", range.start, range.end - range.start);
+		ERRAND_SYSCALL(&errand, "munmap", range.start, range.end - range.start);
 	}
-	loan_end(&loan);
+	errand_end(&errand);
 	g_array_set_size(space->own_memory, 0);
 	g_array_set_size(space->arenas, 0);
 }

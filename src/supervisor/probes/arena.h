@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "supervisor/loan.h"
+#include "supervisor/errand.h"
 #include "supervisor/space.h"
 
 /* An address in an arena at which the registers are what they would be at original. */
@@ -31,7 +31,7 @@ bool arenas_hold(const struct space *space, address_t address);
 const struct arena_point *arena_point_before(const struct space *space, address_t address);
 
 /* Maps memory that a forked child will not have. With a descriptor it is shared. Returns 0 on failure. */
-address_t arena_map(struct loan *loan, address_t address, size_t size, int protection, int fd);
+address_t arena_map(struct errand *errand, address_t address, size_t size, int protection, int fd);
 
 /* Unmaps all that arena_map() has mapped. No thread may be using any of it. */
 void arenas_unmap(struct thread *thread);

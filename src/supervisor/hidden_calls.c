@@ -1,7 +1,7 @@
 #include "supervisor/hidden_calls.h"
 
 #include "base/slots.h"
-#include "supervisor/probes/points.h"
+#include "supervisor/probes/callee.h"
 #include "trace/stage.h"
 
 struct hiding_stage {

@@ -10,6 +10,7 @@
 #include "supervisor/detach.h"
 #include "supervisor/effects.h"
 #include "supervisor/guard.h"
+#include "supervisor/jumps/install.h"
 #include "supervisor/jumps/lanes.h"
 #include "supervisor/jumps/promote.h"
 #include "supervisor/mappings.h"
@@ -58,7 +59,7 @@ void lifecycle_begin(struct thread *thread)
 	find_home_once(thread);
 	if (thread->was_running && lanes_register_is_taken(thread))
 		space->has_lane_user = true;
-	if (space->recorder && !space->released && !space->jump_refusal && !lanes_provide(thread) &&
+	if (space->recorder && !space->released && !space->jump_refusal && !install_lane(thread) &&
 	    thread_is_alive(thread))
 		promote_never(space, thread->process->pid, SPACE_NO_MEMORY);
 

@@ -4,6 +4,7 @@
 #include "supervisor/detach.h"
 #include "supervisor/faults/tamper.h"
 #include "supervisor/front.h"
+#include "supervisor/guard.h"
 #include "supervisor/jumps/bail.h"
 #include "supervisor/jumps/drain.h"
 #include "supervisor/jumps/lanes.h"
@@ -60,6 +61,20 @@ static void note_job_control(struct thread *thread, int signal)
 		front_mirror_stop(thread->session->front, signal);
 }
 
+/* Whether the thread's syscalls stop it, or are left to jump probes and syscall user dispatch. */
+static enum resume choose_resume(struct thread *thread)
+{
+	const struct space *space = thread_space(thread);
+	const struct syscall_call *call = &thread->syscall;
+
+	if (!thread->ring || !space->recorder->dispatches || space->released)
+		return RESUME_SYSCALL;
+	if (call->active || call->suspended || thread->awaits_syscall || thread->stop.kind == STOP_CLONE)
+		return RESUME_SYSCALL;
+	return guard_is_harmless(thread, SIGSYS) && lanes_enable_dispatch(thread) ? RESUME_RUN
+										  : RESUME_SYSCALL;
+}
+
 static void resume(struct thread *thread)
 {
 	struct session *session = thread->session;
@@ -67,8 +82,10 @@ static void resume(struct thread *thread)
 
 	if (thread_space(thread)->released && detach_thread(thread))
 		return;
-	enum resume how = thread->enters_handler ? RESUME_STEP : lanes_choose_resume(thread);
+	enum resume how = thread->enters_handler ? RESUME_STEP : choose_resume(thread);
 
+	if (!thread->enters_handler)
+		lanes_lift_hold(thread);
 	if (thread->rejoins_stop)
 		tracee_interrupt(thread->tid);
 	else if (thread->stop.kind == STOP_GROUP)

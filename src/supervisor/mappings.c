@@ -7,7 +7,7 @@
 #include "supervisor/jumps/promote.h"
 #include "supervisor/jumps/recorder.h"
 #include "supervisor/probes/placement.h"
-#include "supervisor/probes/probe.h"
+#include "supervisor/probes/roles.h"
 #include "supervisor/probes/semaphores.h"
 
 static bool may_hold_probes(const struct proc_mapping *area)
@@ -50,7 +50,7 @@ static void drop_stale(struct space *space, const GArray *areas, struct range re
 			space->withdrawn = range_cover(space->withdrawn, mapping->range);
 		else
 			semaphores_drop(space, mapping);
-		probes_drop(space, mapping);
+		roles_drop(space, mapping);
 		recorder_unwatch(space, mapping->range);
 		g_hash_table_remove_all(space->syscall_heat);
 		g_hash_table_remove_all(space->aliases);

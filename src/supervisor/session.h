@@ -33,6 +33,7 @@ struct session {
 	struct points *points;
 	struct syscall_rules *syscall_rules;
 	GHashTable *images, *callees, *places;
+	GHashTable *shown_points; /* the function of the first point with each name and source */
 	uint32_t function_count, place_count;
 	uint8_t *capture; /* the latest live capture */
 	uint32_t capture_room;

@@ -44,6 +44,7 @@ static void session_init(struct session *session, const struct supervisor_option
 		.images = images_new(),
 		.callees = callees_new(),
 		.places = places_new(),
+		.shown_points = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.own_filters = own.seccomp_filters,
 		.notices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 	};
@@ -61,6 +62,7 @@ static void session_clear(struct session *session)
 	syscall_rules_free(session->syscall_rules);
 	g_free(session->capture);
 	g_hash_table_unref(session->notices);
+	g_hash_table_unref(session->shown_points);
 	g_hash_table_unref(session->places);
 	g_hash_table_unref(session->callees);
 	points_free(session->points);

@@ -94,13 +94,9 @@ static void add_sites(struct session *session, struct recorder *recorder, struct
 static struct recorder *make_recorder(void)
 {
 	static struct control control;
-	struct recorder *recorder = g_new0(struct recorder, 1);
+	struct recorder *recorder = recorder_new();
 
 	recorder->control = &control;
-	recorder->segments = g_array_new(false, false, sizeof(struct segment));
-	recorder->rings = g_ptr_array_new_with_free_func(g_free);
-	recorder->sites = g_ptr_array_new_with_free_func(g_free);
-	recorder->recipes = g_hash_table_new(NULL, NULL);
 	return recorder;
 }
 

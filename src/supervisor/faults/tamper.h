@@ -5,7 +5,7 @@
 #pragma once
 
 #include "supervisor/faults/injection.h"
-#include "supervisor/probes/calls.h"
+#include "supervisor/probes/callee.h"
 
 /*
  * At the entry of thread->syscall, whose arguments have been captured. Returns whether memory was changed, so

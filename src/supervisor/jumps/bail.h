@@ -2,6 +2,7 @@
 #pragma once
 
 #include "supervisor/jumps/recorder.h"
+#include "supervisor/loan.h"
 
 /* Whether the signal stands for a syscall that was dispatched to us. */
 bool bail_is_dispatched(const struct thread *thread, const siginfo_t *info);

@@ -1,45 +1,6 @@
 #include "supervisor/jumps/lanes.h"
 
-#include "supervisor/guard.h"
 #include "supervisor/jumps/listing.h"
-
-/*
- * A ring must hold what a thread writes while the supervisor sleeps. Only the first few threads get one that
- * large, which keeps a thousand threads within 100 MB.
- */
-enum { LARGE_RING = 1 << 20, LARGE_LANES = 8, SMALL_RING = 64 << 10, SMALL_LANES = 64 };
-
-static size_t lane_size(uint64_t ring_size)
-{
-	return sizeof(struct lane) + ring_size + RECORD_MAX;
-}
-
-static bool add_lanes(struct errand *errand, struct recorder *recorder, unsigned count, uint64_t ring_size)
-{
-	struct segment segment;
-
-	if (!recorder_share(errand, recorder, count * lane_size(ring_size), &segment))
-		return false;
-	for (unsigned i = 0; i < count; i++) {
-		struct ring *ring = g_new0(struct ring, 1);
-
-		ring->lane = (struct lane *)((char *)segment.local + i * lane_size(ring_size));
-		ring->address = segment.address + i * lane_size(ring_size);
-		ring->size = ring_size;
-		g_ptr_array_add(recorder->rings, ring);
-	}
-	return true;
-}
-
-bool lanes_reserve(struct errand *errand, struct recorder *recorder, unsigned count)
-{
-	if (!recorder->rings->len) {
-		if (!add_lanes(errand, recorder, LARGE_LANES, LARGE_RING))
-			return false;
-		count -= MIN(count, LARGE_LANES);
-	}
-	return !count || add_lanes(errand, recorder, MAX(count, SMALL_LANES), SMALL_RING);
-}
 
 bool lanes_assign(struct thread *thread)
 {
@@ -64,21 +25,6 @@ bool lanes_assign(struct thread *thread)
 	return thread->ring;
 }
 
-bool lanes_provide(struct thread *thread)
-{
-	struct errand errand;
-
-	if (lanes_assign(thread))
-		return true;
-	if (!loan_is_possible(thread))
-		return false;
-	errand_begin(&errand, thread);
-	bool reserved = lanes_reserve(&errand, thread_space(thread)->recorder, 1);
-
-	errand_end(&errand);
-	return reserved && lanes_assign(thread);
-}
-
 void lanes_release(struct thread *thread)
 {
 	if (!thread->ring)
@@ -97,6 +43,12 @@ bool lanes_hold_in_kernel(struct thread *thread)
 	__atomic_store_n(&thread->ring->lane->hold, recorder->code.start + recorder->header.held,
 			 __ATOMIC_SEQ_CST);
 	return __atomic_load_n(&thread->ring->lane->in_kernel, __ATOMIC_SEQ_CST);
+}
+
+void lanes_lift_hold(struct thread *thread)
+{
+	if (thread->ring)
+		thread->ring->lane->hold = 0;
 }
 
 bool lanes_register_is_taken(struct thread *thread)
@@ -121,21 +73,6 @@ bool lanes_enable_dispatch(struct thread *thread)
 		thread->dispatch = enabled ? DISPATCH_OURS : DISPATCH_UNAVAILABLE;
 	}
 	return thread->dispatch == DISPATCH_OURS;
-}
-
-enum resume lanes_choose_resume(struct thread *thread)
-{
-	const struct space *space = thread_space(thread);
-	const struct syscall_call *call = &thread->syscall;
-
-	if (thread->ring)
-		thread->ring->lane->hold = 0;
-	if (!thread->ring || !space->recorder->dispatches || space->released)
-		return RESUME_SYSCALL;
-	if (call->active || call->suspended || thread->awaits_syscall || thread->stop.kind == STOP_CLONE)
-		return RESUME_SYSCALL;
-	return guard_is_harmless(thread, SIGSYS) && lanes_enable_dispatch(thread) ? RESUME_RUN
-										  : RESUME_SYSCALL;
 }
 
 static void set_lane_register(struct thread *thread, address_t wanted)

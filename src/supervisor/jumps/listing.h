@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "supervisor/jumps/lanes.h"
+#include "supervisor/jumps/recorder.h"
 
 /* Whether a space's threads find their lanes so, for want of a lane register. */
 static inline bool listing_is_used(const struct space *space)

@@ -1,5 +1,6 @@
 #include "supervisor/jumps/promote.h"
 
+#include "supervisor/jumps/install.h"
 #include "supervisor/jumps/lanes.h"
 #include "supervisor/jumps/listing.h"
 #include "supervisor/jumps/patches.h"
@@ -75,7 +76,7 @@ static bool start_recorder(struct thread *thread)
 		return true;
 	if (program_uses_lane_register(space)) {
 		promote_never(space, thread->process->pid, PROMOTE_LANE_IN_USE);
-	} else if (recorder_start(thread)) {
+	} else if (install_recorder(thread)) {
 		session->recorded_spaces = g_list_prepend(session->recorded_spaces, space);
 		if (!session->hook_ns)
 			session->hook_ns = ticks_measure_hook(session);
@@ -104,19 +105,29 @@ static bool is_taken(void *context, struct range range)
 	return false;
 }
 
+static void add_site(struct promotion *promotion, address_t address, struct role *role, GByteArray *stub,
+		     address_t base)
+{
+	struct patch *patch = promotion->patch;
+	uint32_t number = promotion->space->recorder->sites->len;
+
+	if (!recorder_add_site(promotion->space, patch, address, role, stub, base))
+		promotion->is_full = true;
+	else if (!patch->site_count++)
+		patch->first_site = number;
+}
+
 static bool emit_hooks(void *context, address_t original, GByteArray *stub, address_t base)
 {
 	struct promotion *promotion = context;
 	const struct probe *probe = probe_find(promotion->space, original);
 
 	if (original == promotion->patch->syscall) {
-		promotion->is_full |=
-			!recorder_add_site(promotion->space, promotion->patch, original, NULL, stub, base);
+		add_site(promotion, original, NULL, stub, base);
 		return true;
 	}
 	for (struct role *role = probe ? probe->roles : NULL; role; role = probe_next_role(role))
-		promotion->is_full |=
-			!recorder_add_site(promotion->space, promotion->patch, original, role, stub, base);
+		add_site(promotion, original, role, stub, base);
 	return false;
 }
 

@@ -1,58 +1,19 @@
 #include "supervisor/jumps/recorder.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "recorder/pending.h"
 #include "recorder/watched.h"
-#include "supervisor/jumps/lanes.h"
-#include "supervisor/jumps/patches.h"
-#include "supervisor/probes/arena.h"
-#include "supervisor/probes/points.h"
-#include "supervisor/reports.h"
 
-/* Sealed, so that the program cannot shrink it under us. */
-static void *map_their_file(pid_t tid, int their_fd, size_t size)
+struct recorder *recorder_new(void)
 {
-	g_autofree char *name = g_strdup_printf("fd/%d", their_fd);
-	int fd = proc_open(tid, name, O_RDWR);
-	void *local = MAP_FAILED;
+	struct recorder *recorder = g_new0(struct recorder, 1);
 
-	if (fd < 0)
-		return NULL;
-	if (ftruncate(fd, (off_t)size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
-		local = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	close(fd);
-	return local == MAP_FAILED ? NULL : local;
-}
-
-bool recorder_share(struct errand *errand, struct recorder *recorder, size_t size, struct segment *segment)
-{
-	static const char name[] = "tracer";
-	struct thread *thread = errand->loan.thread;
-	address_t buffer = loan_buffer(&errand->loan, name, sizeof name);
-
-	/*
-	 * The process has a descriptor of ours for a moment. No thread may see it, and we must be able to
-	 * close it.
-	 */
-	reports_halt(thread->session, thread_space(thread));
-	if (!buffer || ERRAND_SYSCALL(errand, "close", -1) != -EBADF)
-		return false;
-	int64_t fd = ERRAND_SYSCALL(errand, "memfd_create", buffer, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-
-	if (errand_failed(fd))
-		return false;
-	*segment = (struct segment){ .size = memory_page_up(size) };
-	segment->local = map_their_file(thread->tid, (int)fd, segment->size);
-	if (segment->local) {
-		segment->address = arena_map(errand, 0, segment->size, PROT_READ | PROT_WRITE, (int)fd);
-		g_array_append_val(recorder->segments, *segment);
-	}
-	ERRAND_SYSCALL(errand, "close", fd);
-	return segment->address;
+	recorder->segments = g_array_new(false, false, sizeof(struct segment));
+	recorder->rings = g_ptr_array_new_with_free_func(g_free);
+	recorder->sites = g_ptr_array_new_with_free_func(g_free);
+	recorder->recipes = g_hash_table_new(NULL, NULL);
+	return recorder;
 }
 
 void recorder_free(struct recorder *recorder)
@@ -67,65 +28,6 @@ void recorder_free(struct recorder *recorder)
 	g_ptr_array_unref(recorder->sites);
 	g_hash_table_unref(recorder->recipes);
 	g_free(recorder);
-}
-
-static bool install(struct errand *errand, struct recorder *recorder)
-{
-	struct space *space = thread_space(errand->loan.thread);
-	size_t size = recorder_image_end - recorder_image;
-	struct segment control;
-
-	if (!recorder_share(errand, recorder, sizeof *recorder->control, &control))
-		return false;
-	address_t code = arena_map(errand, 0, memory_page_up(size), PROT_READ | PROT_EXEC, -1);
-
-	if (!code || !memory_poke(&space->memory, code, recorder_image, size))
-		return false;
-	memcpy(&recorder->header, recorder_image, sizeof recorder->header);
-	recorder->code = (struct range){ code, code + size };
-	recorder->control = control.local;
-	recorder->control_address = control.address;
-	recorder->control->bail = code + recorder->header.bail;
-	recorder->control->syscall = code + recorder->header.syscall;
-	return lanes_reserve(errand, recorder, space->threads.length);
-}
-
-static void note_open(void *space, struct stack *stack, struct frame *frame)
-{
-	recorder_note_open(space, stack, frame);
-}
-
-bool recorder_start(struct thread *thread)
-{
-	struct space *space = thread_space(thread);
-	struct errand errand;
-
-	if (space->recorder)
-		return true;
-	struct recorder *recorder = g_new0(struct recorder, 1);
-
-	recorder->segments = g_array_new(false, false, sizeof(struct segment));
-	recorder->rings = g_ptr_array_new_with_free_func(g_free);
-	recorder->sites = g_ptr_array_new_with_free_func(g_free);
-	recorder->recipes = g_hash_table_new(NULL, NULL);
-	errand_begin(&errand, thread);
-	bool installed = install(&errand, recorder);
-
-	errand_end(&errand);
-	if (!installed) {
-		recorder_free(recorder);
-		return false;
-	}
-	space->recorder = recorder;
-	recorder_note_thread_data(space);
-	for (GList *link = space->threads.head; link; link = link->next) {
-		struct thread *member = link->data;
-
-		lanes_assign(member);
-		if (member->walker.link == member->process->stacks.walkers)
-			stacks_each_frame(&member->process->stacks, note_open, space);
-	}
-	return true;
 }
 
 void recorder_note_thread_data(struct space *space)
@@ -281,8 +183,6 @@ bool recorder_add_site(struct space *space, struct patch *patch, address_t addre
 	recorder->control->sites[number] = site;
 	known->address = address;
 	known->patch = patch;
-	if (!patch->site_count++)
-		patch->first_site = number;
 	if (role) {
 		bool has_landing = probe_next_role(role) != role->next;
 

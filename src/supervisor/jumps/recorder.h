@@ -1,13 +1,12 @@
 /*
- * The supervisor's side of one address space's recorder (see recorder/layout.h): puts it there, and tells it
- * of sites, plans and watched addresses. Every function that takes a space does nothing if it has no
- * recorder.
+ * The supervisor's side of one address space's recorder (see recorder/layout.h): tells it of sites, plans and
+ * watched addresses. Every function that takes a space does nothing if it has no recorder.
  */
 #pragma once
 
 #include "linux-gnu/recorder.h"
 #include "recorder/layout.h"
-#include "supervisor/errand.h"
+#include "supervisor/jumps/feed.h"
 #include "supervisor/probes/callee.h"
 #include "supervisor/syscall_rules.h"
 
@@ -16,6 +15,21 @@ struct segment {
 	void *local;
 	address_t address;
 	size_t size;
+};
+
+/* Our own record of a lane: see lanes.h. */
+struct ring {
+	struct feed feed;
+	struct lane *lane;
+	address_t address;
+	uint64_t size, tail;
+	uint64_t head;	       /* while it is being drained */
+	struct thread *thread; /* NULL if the lane is free */
+
+	/* See listing.h. */
+	address_t key; /* the thread pointer; 0 until it is known */
+	address_t *entry;
+	bool may_run;
 };
 
 /* Our own record of a struct site. It outlives its probe, since a ring may still name it. */
@@ -41,12 +55,9 @@ struct recorder {
 	bool dispatches; /* some syscall has a jump probe, so threads need not stop at each one */
 };
 
-/* Maps the recorder into a stopped thread's process, unless it is there. False if that cannot be done. */
-bool recorder_start(struct thread *thread);
+/* It has no memory yet: see install.h. */
+struct recorder *recorder_new(void);
 void recorder_free(struct recorder *recorder);
-
-/* Maps more shared memory. False if that cannot be done. */
-bool recorder_share(struct errand *errand, struct recorder *recorder, size_t size, struct segment *segment);
 
 static inline bool recorder_holds(const struct space *space, address_t address)
 {

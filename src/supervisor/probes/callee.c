@@ -5,7 +5,6 @@
 
 #include "linux-gnu/descriptor.h"
 #include "supervisor/faults/injection.h"
-#include "supervisor/probes/points.h"
 #include "symbols/demangle.h"
 
 static const char *const stack_switchers[] = {
@@ -177,10 +176,47 @@ static struct callee *callee_of_import(struct space *space, struct role *role)
 	return callee;
 }
 
+/* It only captures values for the supervisor itself. No sink hears of it. */
+static struct callee *callee_unseen(struct session *session, const struct function *function)
+{
+	struct callee *callee = g_new(struct callee, 1);
+
+	*callee = (struct callee){ *function, .wants = WANT_VALUES };
+	callee->function.id = session->function_count++;
+	callee->function.symbol = g_strdup(function->symbol);
+	set_signature(session, callee, function->signature);
+	g_hash_table_add(session->callees, callee);
+	return callee;
+}
+
+static struct callee *callee_of_point(struct session *session, struct point *point)
+{
+	if (point->callee)
+		return point->callee;
+	if (point->kind == POINT_PYTHON_ENTRY || point->kind == POINT_PYTHON_RETURN)
+		return point->callee = callee_unseen(session, &point->function);
+
+	const struct function *function = &point->function;
+	struct callee *callee = point->callee =
+		callee_of_source(session, function, point->image, point->address);
+
+	if (point_is_call(point)) {
+		callee->hidden = point;
+		callee->wants &= point->kind == POINT_RETURN ? ~WANT_BACKTRACE : ~0;
+		return callee;
+	}
+	char *key = g_strdup_printf("%p %s %s:%u", (void *)point->image, function->symbol,
+				    function->file ?: "", function->line);
+
+	point->shown = g_hash_table_lookup(session->shown_points, key) ?: &callee->function;
+	g_hash_table_replace(session->shown_points, key, (void *)point->shown);
+	return callee;
+}
+
 struct callee *callee_of_role(struct space *space, struct role *role, address_t address)
 {
 	if (!role->callee && role->point)
-		role->callee = point_callee(space->session, role->point);
+		role->callee = callee_of_point(space->session, role->point);
 	if (!role->callee)
 		role->callee = role->symbol ? callee_of_entry(space->session, role, address)
 					    : callee_of_import(space, role);
@@ -251,18 +287,6 @@ struct callee *callee_of_source(struct session *session, const struct function *
 	struct callee *callee = callee_new(session, &(struct callee){ *function, image, .address = address });
 
 	set_signature(session, callee, function->signature);
-	return callee;
-}
-
-struct callee *callee_unseen(struct session *session, const struct function *function)
-{
-	struct callee *callee = g_new(struct callee, 1);
-
-	*callee = (struct callee){ *function, .wants = WANT_VALUES };
-	callee->function.id = session->function_count++;
-	callee->function.symbol = g_strdup(function->symbol);
-	set_signature(session, callee, function->signature);
-	g_hash_table_add(session->callees, callee);
 	return callee;
 }
 

@@ -21,6 +21,18 @@ struct callee {
 	int exits;		    /* enum function_exit, or -1 until asked */
 };
 
+/* A call that is being made. */
+struct opening {
+	struct callee *callee;
+	struct position position; /* of the stack pointer once it has returned */
+	address_t return_address;
+	bool untimed; /* its return cannot be seen */
+	struct capture capture;
+	struct backtrace backtrace;
+	uint32_t ticket;
+	uint8_t tampered; /* enum tampering */
+};
+
 GHashTable *callees_new(void);
 
 static inline struct callee *callee_of_frame(const struct frame *frame)
@@ -38,9 +50,6 @@ struct callee *callee_of_pointer(struct space *space, struct role *role, address
 /* A new callee for a probe or a Python function, of which all but the id and the name are given. */
 struct callee *callee_of_source(struct session *session, const struct function *function,
 				const struct image *image, address_t address);
-
-/* A new callee that only captures values for the supervisor itself. No sink hears of it. */
-struct callee *callee_unseen(struct session *session, const struct function *function);
 
 /* name is NULL for a number that we do not know. */
 struct callee *callee_of_syscall(struct session *session, const struct arch *arch, const char *name,

@@ -5,18 +5,6 @@
 
 #include "supervisor/probes/callee.h"
 
-/* A call that is being made. */
-struct opening {
-	struct callee *callee;
-	struct position position; /* of the stack pointer once it has returned */
-	address_t return_address;
-	bool untimed; /* its return cannot be seen */
-	struct capture capture;
-	struct backtrace backtrace;
-	uint32_t ticket;
-	uint8_t tampered; /* enum tampering */
-};
-
 /* A return that is being made. */
 struct closing {
 	struct position position;

@@ -5,6 +5,7 @@
 #include "supervisor/jumps/recorder.h"
 #include "supervisor/probes/narrowing.h"
 #include "supervisor/probes/points.h"
+#include "supervisor/probes/roles.h"
 #include "supervisor/probes/scope.h"
 
 /*
@@ -26,7 +27,7 @@ static const struct {
 
 static struct role *add_at_entry(struct space *space, address_t function, const struct role *role)
 {
-	return probe_add(space, probe_entry_address(space, function), role);
+	return roles_add(space, probe_entry_address(space, function), role);
 }
 
 static void select_unnamed(const struct scope *scope, struct module *module, bool is_main,
@@ -153,7 +154,7 @@ static void add_resumption(struct space *space, const struct mapping *mapping)
 	for (; symbol && space->arch->isa->decode(image_code(mapping->image, rest), &instruction);
 	     rest.start += instruction.size) {
 		if (instruction.flow == FLOW_RETURN)
-			probe_add(space, mapping->bias + rest.start, &(struct role){ .kind = ROLE_RESUME });
+			roles_add(space, mapping->bias + rest.start, &(struct role){ .kind = ROLE_RESUME });
 	}
 }
 
@@ -207,7 +208,7 @@ static void add_imports(struct space *space, const struct mapping *importer)
 		bool is_call = found->use.flow != FLOW_NEXT || found->import->kind == IMPORT_JUMP_SLOT;
 
 		if (is_call && is_selected_import(space, importer, found->import->name))
-			probe_add(space, importer->bias + found->use.address, &role);
+			roles_add(space, importer->bias + found->use.address, &role);
 	}
 }
 

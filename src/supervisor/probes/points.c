@@ -4,6 +4,7 @@
 
 #include "base/compare.h"
 #include "supervisor/probes/python.h"
+#include "supervisor/probes/roles.h"
 #include "supervisor/probes/semaphores.h"
 #include "symbols/patterns/nearest.h"
 #include "values/marker_values.h"
@@ -12,7 +13,6 @@
 struct points {
 	const struct selection *selection;
 	GHashTable *by_image;	 /* to a GPtrArray of struct point */
-	GHashTable *shown;	 /* the function of the first point with each name and source */
 	GHashTable *found;	 /* the --usdt requests that have matched */
 	struct nearest *markers; /* those that were on offer */
 	GPtrArray *watchers;
@@ -36,7 +36,6 @@ struct points *points_new(const struct selection *selection)
 	*points = (struct points){
 		.selection = selection,
 		.by_image = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
-		.shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.found = g_hash_table_new(NULL, NULL),
 		.markers = nearest_new(),
 		.watchers = g_ptr_array_new_with_free_func((GDestroyNotify)watcher_free),
@@ -53,7 +52,6 @@ void points_free(struct points *points)
 	g_ptr_array_unref(points->watchers);
 	nearest_free(points->markers);
 	g_hash_table_unref(points->found);
-	g_hash_table_unref(points->shown);
 	g_hash_table_unref(points->by_image);
 	g_free(points);
 }
@@ -120,11 +118,6 @@ static enum point_kind kind_of(const struct search *search, const struct source_
 
 	return search->mapping->image->arch->isa->function_exits(code) & JUMPS_TO_ENTRY ? POINT_ENTRY
 											: POINT_HIT;
-}
-
-static bool is_call(const struct point *point)
-{
-	return point->kind == POINT_ENTRY || point->kind == POINT_RETURN;
 }
 
 static void add_spots(struct search *search, struct source_spec *spec)
@@ -237,7 +230,7 @@ void points_place(struct space *space, const struct mapping *mapping)
 
 	for (unsigned i = 0; i < list->len; i++) {
 		struct point *point = list->pdata[i];
-		struct role role = { .kind = is_call(point) ? ROLE_ENTRY : ROLE_POINT,
+		struct role role = { .kind = point_is_call(point) ? ROLE_ENTRY : ROLE_POINT,
 				     .owner = *mapping,
 				     .point = point };
 
@@ -247,35 +240,11 @@ void points_place(struct space *space, const struct mapping *mapping)
 			if (!range_contains(mapping->range, address))
 				continue;
 			point->address = address - mapping->bias;
-			probe_add(space, address, &role);
+			roles_add(space, address, &role);
 		}
 		if (point->semaphore)
 			semaphores_add(space, mapping, mapping->bias + point->semaphore);
 	}
-}
-
-struct callee *point_callee(struct session *session, struct point *point)
-{
-	if (point->callee)
-		return point->callee;
-	if (point->kind == POINT_PYTHON_ENTRY || point->kind == POINT_PYTHON_RETURN)
-		return point->callee = callee_unseen(session, &point->function);
-
-	const struct function *function = &point->function;
-	struct callee *callee = point->callee =
-		callee_of_source(session, function, point->image, point->address);
-
-	if (is_call(point)) {
-		callee->hidden = point;
-		callee->wants &= point->kind == POINT_RETURN ? ~WANT_BACKTRACE : ~0;
-		return callee;
-	}
-	char *key = g_strdup_printf("%p %s %s:%u", (void *)point->image, function->symbol,
-				    function->file ?: "", function->line);
-
-	point->shown = g_hash_table_lookup(session->points->shown, key) ?: &callee->function;
-	g_hash_table_replace(session->points->shown, key, (void *)point->shown);
-	return callee;
 }
 
 void point_hit(struct thread *thread, const struct point *point, struct position position,

@@ -27,6 +27,33 @@ enum role_kind {
 	ROLE_IMPORT, /* an instruction that calls or jumps through an import's slot */
 };
 
+enum point_kind {
+	POINT_HIT,
+	POINT_ENTRY, /* of a function that may jump back to its first instruction */
+	POINT_RETURN,
+	POINT_PYTHON_ENTRY,
+	POINT_PYTHON_RETURN,
+};
+
+/* A probe that the user has asked for by its place in the source, or by its marker: see points.h. */
+struct point {
+	enum point_kind kind;
+	address_t address, semaphore; /* in the image's file; either may be 0 */
+	uint8_t sp_offset;	      /* from the stack pointer to the position of a hit */
+	struct function function;     /* its name, source and signature */
+	unsigned view;		      /* see symbols/location_list.h */
+	bool is_inlined;
+	const struct image *image;
+	struct callee *callee;	      /* captures its values; NULL until it is hit */
+	const struct function *shown; /* that of its hits, which its copies share */
+};
+
+/* Whether it is traced as a call of its function: see hidden_calls.h. */
+static inline bool point_is_call(const struct point *point)
+{
+	return point->kind == POINT_ENTRY || point->kind == POINT_RETURN;
+}
+
 struct role {
 	struct role *next;
 	enum role_kind kind;
@@ -66,20 +93,15 @@ static inline struct role *probe_next_role(const struct role *role)
 	return skips ? role->next->next : role->next;
 }
 
-/*
- * Gives address a role, placing a probe there if it has none; the next text_flush() arms it. If the probe has
- * such a role, returns that. Returns NULL if address is not in a module's code.
- */
-struct role *probe_add(struct space *space, address_t address, const struct role *role);
+/* The two halves of roles_add(). A new probe has no roles, and the next text_flush() arms it. */
+struct probe *probe_new(struct space *space, address_t address);
+struct role *probe_insert_role(struct probe *probe, const struct role *role);
 
 void probe_arm(struct space *space, const struct probe *probe);
 void probe_disarm(struct space *space, const struct probe *probe);
 
 /* Gives a forked child its parent's probes, and arms them. */
 void probes_copy(struct space *space, const struct space *parent);
-
-/* Forgets the probes in a mapping that is gone, and the roles that it owned elsewhere. */
-void probes_drop(struct space *space, const struct mapping *mapping);
 
 /*
  * Where the probe for a function's entry goes: past its landing pad for indirect branches, which must stay.

@@ -1,7 +1,7 @@
 /* The python layer: calls of Python functions, from the USDT markers of a CPython built --with-dtrace. */
 #pragma once
 
-#include "supervisor/probes/points.h"
+#include "supervisor/probes/callee.h"
 #include "symbols/markers.h"
 
 struct python *python_new(void);

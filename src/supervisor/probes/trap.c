@@ -12,6 +12,7 @@
 #include "supervisor/probes/place.h"
 #include "supervisor/probes/placement.h"
 #include "supervisor/probes/points.h"
+#include "supervisor/probes/roles.h"
 
 static address_t stack_pointer(struct thread *thread)
 {
@@ -36,7 +37,7 @@ static bool watch_return(struct space *space, address_t address)
 	bool is_sigreturn =
 		!probe_find(space, address) &&
 		space->arch->isa->is_sigreturn(space_instruction(space, address, bytes, sizeof bytes));
-	bool is_watched = is_sigreturn || probe_add(space, address, &returning) ||
+	bool is_watched = is_sigreturn || roles_add(space, address, &returning) ||
 			  space_is_code(space, address - 1); /* a call that ends a section does not return */
 
 	/* Other threads act on what the recorder is told, so the trap must be there first. */
@@ -49,7 +50,7 @@ static struct role *watch_landing(struct space *space, address_t address, bool i
 {
 	struct role landing = { .kind = ROLE_LANDING, .is_pad = is_pad };
 
-	struct role *role = probe_add(space, address, &landing);
+	struct role *role = roles_add(space, address, &landing);
 
 	text_flush(&space->text);
 	recorder_watch(space, address | WATCHED_LANDING | (role ? 0 : WATCHED_NEVER));
@@ -138,7 +139,7 @@ static void pass_point(struct thread *thread, address_t address, struct role *ro
 static void watch_resolver(struct thread *thread, const struct role *role)
 {
 	struct role resolved = { .kind = ROLE_RESOLVED, .owner = role->owner, .symbol = role->symbol };
-	struct role *placed = probe_add(thread_space(thread), return_address(thread), &resolved);
+	struct role *placed = roles_add(thread_space(thread), return_address(thread), &resolved);
 
 	/* The loader calls every resolver from the same few places. */
 	if (placed) {

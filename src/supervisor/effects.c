@@ -225,7 +225,7 @@ static void after_success(struct thread *thread, const struct syscall_call *call
 	}
 }
 
-void effects_at_exit(struct thread *thread, int64_t result)
+void effects_at_exit(struct thread *thread)
 {
 	const struct syscall_call *call = &thread->syscall;
 
@@ -235,6 +235,6 @@ void effects_at_exit(struct thread *thread, int64_t result)
 		guard_note_mask(thread);
 	else if (call->lends_stack)
 		recorder_note_stack(thread_space(thread), thread->walker.active);
-	else if (result >= 0)
-		after_success(thread, call, result);
+	else if (call->result >= 0)
+		after_success(thread, call, call->result);
 }

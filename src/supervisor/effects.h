@@ -13,7 +13,7 @@ void effects_before_entry(struct thread *thread, const struct syscall_rule *rule
 
 /* These act on thread->syscall. */
 void effects_at_entry(struct thread *thread);
-void effects_at_exit(struct thread *thread, int64_t result);
+void effects_at_exit(struct thread *thread);
 
 /* What a thread asks for in any of the calls that make threads and processes. */
 struct clone_request {

@@ -14,7 +14,7 @@
 #include "supervisor/reports.h"
 #include "supervisor/resume.h"
 #include "supervisor/signals.h"
-#include "supervisor/syscall.h"
+#include "supervisor/syscall_stop.h"
 
 enum {
 	FLUSH_NS = 25000000,
@@ -125,7 +125,7 @@ static void handle_stop(struct thread *thread)
 		signals_handle(thread);
 		break;
 	case STOP_SYSCALL:
-		syscall_handle(thread);
+		syscall_stop_handle(thread);
 		break;
 	case STOP_CLONE:
 		lifecycle_clone(thread);

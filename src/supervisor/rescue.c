@@ -12,7 +12,7 @@
 #include "supervisor/probes/semaphores.h"
 #include "supervisor/reports.h"
 #include "supervisor/resume.h"
-#include "supervisor/syscall.h"
+#include "supervisor/syscall_stop.h"
 
 enum { PATIENCE_US = 5000000, POLL_NS = 1000000, STEPS_MAX = 20000 };
 
@@ -134,7 +134,7 @@ static void release(struct thread *thread, siginfo_t info)
 
 	tracee_get_blocked(thread->tid, &blocked);
 	loans_cancel(thread, &info, &blocked);
-	syscall_abandon(thread);
+	syscall_stop_abandon(thread);
 	if (can_drop(thread, &info)) {
 		rewind_instruction(thread, &info);
 		blocked |= thread->blocked & signal_bit(info.si_signo);

@@ -3,15 +3,12 @@
 #include <errno.h>
 #include <string.h>
 
-#include "supervisor/effects.h"
 #include "supervisor/faults/tamper.h"
-#include "supervisor/jumps/promote.h"
 #include "supervisor/probes/calls.h"
 #include "supervisor/probes/place.h"
 #include "supervisor/restart.h"
-#include "supervisor/sandbox.h"
 
-struct callee *syscall_callee(struct session *session, struct syscall_rule *rule, uint64_t number)
+static struct callee *syscall_callee(struct session *session, struct syscall_rule *rule, uint64_t number)
 {
 	if (!rule->name)
 		return callee_of_syscall(session, rule->arch, rule->name, number);
@@ -133,6 +130,14 @@ void syscall_report_entry(struct thread *thread, struct capture arguments)
 	calls_open(thread, &opening);
 }
 
+void syscall_enter(struct thread *thread, const struct syscall_stop *stop)
+{
+	struct capture arguments = syscall_note_entry(thread, stop);
+
+	syscall_report_entry(thread,
+			     tamper_enter_syscall(thread, arguments) ? capture_entry(thread) : arguments);
+}
+
 void syscall_report_exit(struct thread *thread, int64_t result)
 {
 	struct syscall_call *call = &thread->syscall;
@@ -157,7 +162,7 @@ static unsigned timeout_register(const struct thread *thread)
 }
 
 /* Restarted with its whole timeout each time, a call might never time out. */
-static void carry_on(struct thread *thread)
+void syscall_carry_on(struct thread *thread)
 {
 	struct syscall_call *call = &thread->syscall;
 	int timeout_ms =
@@ -173,72 +178,13 @@ static void carry_on(struct thread *thread)
 			   timeout_ms - MIN(waited_ms, (uint64_t)timeout_ms));
 }
 
-static void restore_timeout(struct thread *thread)
+void syscall_restore_timeout(struct thread *thread)
 {
 	const struct syscall_call *call = &thread->syscall;
 
 	if (call->shortened)
 		thread_set(thread, timeout_register(thread),
 			   call->arguments[call->rule->timeout_argument - 1]);
-}
-
-/*
- * An interruption that has crossed with the entry would cut the call short. So a harmless call takes the
- * interruption, and then the thread is sent back to make its own.
- */
-static bool put_off(struct thread *thread, const struct syscall_stop *stop)
-{
-	const struct arch *arch = thread_arch(thread);
-	uint64_t harmless;
-
-	if ((!thread->was_halted && !thread_space(thread)->released) || stop->audit != arch->audit ||
-	    !sandbox_find_harmless(thread, stop->arguments, stop->pc, &harmless))
-		return false;
-	thread_set(thread, arch->registers.syscall_pending, harmless);
-	thread->is_put_off = true;
-	thread->put_off_number = stop->number;
-	thread->put_off_argument = stop->arguments[0];
-	return true;
-}
-
-static void take_up(struct thread *thread)
-{
-	const struct arch *arch = thread_arch(thread);
-
-	thread->is_put_off = false;
-	thread_set(thread, arch->registers.syscall_number, thread->put_off_number);
-	thread_set(thread, arch->registers.syscall_arguments[0], thread->put_off_argument);
-	thread_set_pc(thread, thread_pc(thread) - arch->isa->syscall_size);
-}
-
-static void enter(struct thread *thread, const struct syscall_stop *stop)
-{
-	thread->syscall.restart = 0;
-	thread->awaits_syscall = put_off(thread, stop);
-	if (thread->awaits_syscall)
-		return;
-	if (thread->syscall.suspended && thread->syscall.pc == stop->pc) {
-		carry_on(thread);
-		return;
-	}
-	syscall_end_suspended(thread);
-	effects_before_entry(thread,
-			     syscall_rule(thread->session->syscall_rules,
-					  arch_of_audit(stop->audit) ?: thread_arch(thread), stop->number),
-			     stop);
-
-	struct capture arguments = syscall_note_entry(thread, stop);
-
-	syscall_report_entry(thread,
-			     tamper_enter_syscall(thread, arguments) ? capture_entry(thread) : arguments);
-	if (!(thread->syscall.tampered & TAMPERED_RESULT))
-		effects_at_entry(thread);
-}
-
-static bool is_restart(int64_t result)
-{
-	return result == -RESTART_SYS || result == -RESTART_NOINTR || result == -RESTART_NOHAND ||
-	       result == -RESTART_BLOCK;
 }
 
 /*
@@ -252,7 +198,8 @@ static bool is_only_our_doing(struct thread *thread, int64_t result)
 	const struct syscall_rule *rule = thread->syscall.rule;
 	struct proc_status status;
 
-	if (result == -EINTR ? !rule->gives_eintr : !is_restart(result) || rule->effect != EFFECT_NONE)
+	if (result == -EINTR ? !rule->gives_eintr
+			     : !syscall_is_restart(result) || rule->effect != EFFECT_NONE)
 		return false;
 	if (!proc_status(thread->tid, &status))
 		return false;
@@ -294,13 +241,11 @@ static bool has_timed_out(struct thread *thread)
 	       (double)(thread->stopped_ns - call->start_ns) >= (double)seconds * 1e9 + nanoseconds;
 }
 
-void syscall_leave(struct thread *thread, int64_t result)
+bool syscall_leave(struct thread *thread, int64_t result)
 {
 	struct syscall_call *call = &thread->syscall;
 
-	if (!call->active)
-		return;
-	restore_timeout(thread);
+	syscall_restore_timeout(thread);
 
 	bool was_made = !(call->tampered & TAMPERED_RESULT);
 	bool goes_on = was_made && is_only_our_doing(thread, result);
@@ -311,44 +256,21 @@ void syscall_leave(struct thread *thread, int64_t result)
 		goes_on = false;
 	}
 
-	if (was_made && (goes_on || is_restart(result)))
-		call->restart = is_restart(result) ? result : -RESTART_NOHAND;
+	if (was_made && (goes_on || syscall_is_restart(result)))
+		call->restart = syscall_is_restart(result) ? result : -RESTART_NOHAND;
 	if (goes_on) {
 		call->active = false;
 		call->suspended = true;
 		call->interruption = result;
-		return;
+		return false;
 	}
 	if (was_made && call->result_at && result == 0)
 		thread_read(thread, call->result_at, &result, call->rule->arch->abi->model.word_size);
 	if (call->tampered)
 		result = tamper_leave_syscall(thread, result);
+	call->result = result;
 	syscall_report_exit(thread, result);
-	if (was_made)
-		effects_at_exit(thread, result);
-}
-
-void syscall_handle(struct thread *thread)
-{
-	struct syscall_stop stop;
-
-	if (!tracee_get_syscall(thread->tid, &stop))
-		return;
-	if (stop.is_entry) {
-		enter(thread, &stop);
-		return;
-	}
-	if (thread->is_put_off) {
-		take_up(thread);
-		return;
-	}
-	bool was_active = thread->syscall.active;
-
-	syscall_leave(thread, stop.result);
-
-	/* Borrowing the thread would lose the mask that an interrupted ppoll or epoll_pwait has set. */
-	if (was_active && !thread->syscall.suspended && !is_restart(stop.result) && stop.result != -EINTR)
-		promote_syscall(thread);
+	return was_made;
 }
 
 const char *syscall_resume_interrupted(struct thread *thread)
@@ -364,13 +286,4 @@ const char *syscall_resume_interrupted(struct thread *thread)
 	if (rule->gives_eintr && (int64_t)thread_get(thread, arch->registers.result) == -EINTR)
 		thread_set(thread, arch->registers.result, -RESTART_NOHAND);
 	return rule->name;
-}
-
-void syscall_abandon(struct thread *thread)
-{
-	if (thread->is_put_off)
-		take_up(thread);
-	else if (thread->syscall.active)
-		restore_timeout(thread);
-	syscall_resume_interrupted(thread);
 }

@@ -1,20 +1,23 @@
-/* Reports syscalls, and restarts those that only tracing has interrupted. */
+/* Reports a thread's syscall, and restarts one that only tracing has interrupted. */
 #pragma once
 
 #include "supervisor/syscall_rules.h"
 #include "supervisor/thread.h"
-
-/* At STOP_SYSCALL. */
-void syscall_handle(struct thread *thread);
-
-/* The callee of a selected syscall. */
-struct callee *syscall_callee(struct session *session, struct syscall_rule *rule, uint64_t number);
 
 /* A syscall's frame lies just below the stack pointer, inside the function that makes it. */
 static inline struct position syscall_position(struct position sp)
 {
 	return (struct position){ sp.goroutine, sp.address - 1 };
 }
+
+static inline bool syscall_is_restart(int64_t result)
+{
+	return result == -RESTART_SYS || result == -RESTART_NOINTR || result == -RESTART_NOHAND ||
+	       result == -RESTART_BLOCK;
+}
+
+/* Begins thread->syscall, carries out any injection, and reports the call. */
+void syscall_enter(struct thread *thread, const struct syscall_stop *stop);
 
 /* The two halves of an entry: fills in thread->syscall and captures its arguments, then reports it. */
 struct capture syscall_note_entry(struct thread *thread, const struct syscall_stop *stop);
@@ -26,8 +29,16 @@ void syscall_report_entry(struct thread *thread, struct capture arguments);
  */
 void syscall_adopt(struct thread *thread, uint64_t number, uint64_t start_ns, int signal);
 
-/* Handles the end of thread->syscall, which may be only an interruption. */
-void syscall_leave(struct thread *thread, int64_t result);
+/*
+ * Handles the end of the active thread->syscall, which may be only an interruption: that leaves it suspended.
+ * Returns whether the kernel has made the call, and it is over.
+ */
+bool syscall_leave(struct thread *thread, int64_t result);
+
+/* At the next entry of a suspended call. It may shorten the timeout argument, until the second puts it back.
+ */
+void syscall_carry_on(struct thread *thread);
+void syscall_restore_timeout(struct thread *thread);
 
 /* Ends thread->syscall with this result, if it is open. */
 void syscall_report_exit(struct thread *thread, int64_t result);
@@ -40,6 +51,3 @@ void syscall_end_suspended(struct thread *thread);
  * the thread was not in one.
  */
 const char *syscall_resume_interrupted(struct thread *thread);
-
-/* After a crash: undoes what we have done to the syscall that the thread is leaving. Async-signal-safe. */
-void syscall_abandon(struct thread *thread);

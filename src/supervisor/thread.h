@@ -57,6 +57,7 @@ struct syscall_call {
 	address_t result_at;  /* see struct syscall_request */
 	struct position position;
 	uint64_t start_ns;
+	int64_t result;	      /* once it has ended */
 	int64_t interruption; /* the result that suspended it */
 	int64_t restart;      /* the restart code, negated, that it has returned; else 0 */
 	bool sets_action;

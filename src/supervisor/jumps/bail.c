@@ -46,6 +46,7 @@ static uint64_t time_at(const struct thread *thread, uint64_t ticks)
 	return ticks_time(&anchor, ticks);
 }
 
+/* The recorder makes no syscall that has an effect to follow. */
 static void end_syscall(struct thread *thread, const struct known_site *site, int signal)
 {
 	const struct lane *lane = thread->ring->lane;

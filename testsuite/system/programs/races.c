@@ -4,7 +4,6 @@
 #include <stddef.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/time.h>
 
 #include "scenario.h"
@@ -230,6 +229,7 @@ SCENARIO(slow_vfork)
 	pid_t child = vfork();
 
 	if (!child) {
+		allow_tracers();
 		write(1, "ready\n", 6);
 		read(0, bulk, 1);
 		_exit(tick(0) - 1);

@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -81,6 +82,12 @@ static inline int child_status(pid_t child)
 
 	REQUIRE(waitpid(child, &status, __WALL) == child);
 	return status;
+}
+
+/* Yama's leave is not inherited, so a child that is to be attached to gives its own. */
+static inline void allow_tracers(void)
+{
+	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
 }
 
 static inline void handle(int signal, void (*handler)(int, siginfo_t *, void *), int flags)

@@ -104,7 +104,7 @@ def test_redis():
     server = "redis-server --port 0 --unixsocket redis.sock --save '' --hz 1"
     clients = "for words in '-r 300 incr counter' 'shutdown nosave'; do redis-cli -s redis.sock $words; done"
     command = ["sh", "-c", f"{server} | {{ grep -qi 'ready to accept' && {clients}; }}"]
-    masks = [(r"^(epoll_p?wait\(.*), \d+(, NULL, 8)?\) =", r"\1, TIMEOUT) ="), (r'"\d+:[CM] .*', "LOG"),
+    masks = [(r"^(epoll_p?wait\(.*?), \d+(, NULL, 8)?\) =", r"\1, TIMEOUT) ="), (r'"\d+:[CM] .*', "LOG"),
              (r'"\d+ \(redis-server\).*', "STATUS"), (r'"[0-9a-f]{12}-.*', "MAPS"),
              (r'^read\(3, ".*\\[23]\d\d.*, 4096\) = 4096', "RANDOM")]
     lines = both(*command, masks=masks)

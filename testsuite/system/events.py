@@ -13,8 +13,8 @@ def parse_events(text):
 
 
 def rejoined(tree):
-    """A tree of calls with no children, on one line each. On a busy machine any call can last long enough for two."""
-    return re.sub(r" \{\n.*?\}", "", tree)
+    """A tree whose childless calls have one line each. On a busy machine any call can last long enough for two."""
+    return re.sub(r" \{\n[^\]\n]*\] +\}", "", tree)
 
 
 def label(event):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from events import rejoined
 from harness import ROOT, TRACER
 from processes import run
 
@@ -78,10 +79,10 @@ def test_the_static_build_needs_only_proc(build):
 
     result = in_root("mount --rbind /proc root/proc", "--func", "strlen", "--trace=write", "/layers")
     written = r'sys:write(1, "19992\n", 6) = 6'
-    assert result.status == 0 and 'strlen("zA") = 2' in result.stderr and written in result.stderr
+    assert result.status == 0 and 'strlen("zA") = 2' in rejoined(result.stderr) and written in rejoined(result.stderr)
     result = in_root(":", "/layers")
     assert result.status == 0 and "only its syscalls are traced; mount /proc" in result.stderr
-    assert written in result.stderr
+    assert written in rejoined(result.stderr)
 
     Path("count.py").write_text("def enter(call):\n    print(call['name'], call['args'][0]['text'])\n")
     scripted = run("root/tracer", "--script", "count.py", "-o", "-", "--trace=exit_group", "false")

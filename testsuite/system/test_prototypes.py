@@ -54,7 +54,7 @@ def test_a_bad_line_is_reported_and_the_rest_loads(cli, program):
 
 def test_prototypes_from_a_pipe(cli, program):
     result = run("sh", "-c", 'echo "int link(int);" | "$@"', "sh", *cli.argv("-F", "/dev/stdin", program))
-    assert " link(41) = 42\n" in result.stderr
+    assert " link(41) = 42\n" in rejoined(result.stderr)
 
 
 def test_an_ltrace_prototype_keeps_the_shipped_errno(cli, program):

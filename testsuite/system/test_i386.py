@@ -13,6 +13,7 @@ from rehearsal import numbers_of, rehearsed, write_script
 from strace_oracle import assert_alike, both, dialect_lines, out_of_place, strace_lines
 from test_dwarf_random import FUNCTIONS, each_compiler, each_seed, judge
 from test_linking import IMPORTED, OWN, SYSTEM, build_in_style
+from test_sched import NAPS, needs_perf, spells
 from test_shipped_prototypes import declarations, includes, shown
 
 pytestmark = pytest.mark.machine("x86_64")
@@ -243,3 +244,10 @@ def test_64_bit_integers_are_where_the_headers_have_them(includes):
     assert sum(map(bool, declared.values())) > 100
     wrong = {name: declared[name] for name in shipped if declared.get(name, shipped[name]) != shipped[name]}
     assert not wrong, str(wrong)
+
+
+@needs_perf
+def test_scheduling_and_counters(tracer, build):
+    trace = tracer.trace("--sched", "--stat", "--func", "nap", build("sched.c"), "naps")
+    assert trace.status == 0, trace
+    assert [path for path, _ in spells(trace, "blocked")].count(["nap"]) >= NAPS

@@ -13,7 +13,7 @@ NO_CALLS = ["--no-func", "--no-libcall", "--no-syscall"]
 COUNTERS = ["task clock", "context switches", "migrations", "page faults", "cycles", "instructions", "branches",
             "branch misses"]
 
-pytestmark = pytest.mark.skipif(
+pytestmark = needs_perf = pytest.mark.skipif(
     os.geteuid() != 0 and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2,
     reason="this user may not open perf events",
 )

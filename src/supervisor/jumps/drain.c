@@ -354,7 +354,7 @@ static void gather_rings(const struct recorder *recorder, GPtrArray *feeds)
 static enum drained drain_up_to(struct space *space, uint64_t budget)
 {
 	struct session *session = space->session;
-	struct drain drain = { session, space->recorder, space->arch->recorder->ticks(), .budget = budget };
+	struct drain drain = { session, space->recorder, arch_native()->recorder->ticks(), .budget = budget };
 	GPtrArray *heap = session->unread_feeds;
 
 	g_ptr_array_set_size(heap, 0);

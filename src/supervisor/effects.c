@@ -36,7 +36,7 @@ struct clone_request effects_read_clone(struct thread *thread)
 		return (struct clone_request){ .flags = CLONE_VM | CLONE_VFORK };
 	case EFFECT_CLONE: /* glibc's vfork for AArch64 names the caller's own stack */
 		return (struct clone_request){
-			.flags = first,
+			.flags = (uint32_t)first,
 			.has_stack = second && second != thread_get(thread, arch->registers.sp)
 		};
 	case EFFECT_CLONE3:

@@ -1,5 +1,7 @@
 #include "supervisor/guard.h"
 
+#include <linux/sched.h>
+
 #include "linux-gnu/proc.h"
 #include "supervisor/errand.h"
 #include "supervisor/space.h"
@@ -98,6 +100,18 @@ void guard_learn(struct thread *thread)
 										  : HANDLER_DEFAULT };
 		if ((status.caught & bit) && !exchange(thread, guarded[i], action, true))
 			action->handler = HANDLER_UNKNOWN;
+	}
+}
+
+void guard_note_clone(struct process *child, const struct process *parent, uint64_t flags)
+{
+	if (flags & CLONE_SIGHAND) {
+		g_rc_box_release(child->actions);
+		child->actions = g_rc_box_acquire(parent->actions);
+	}
+	for (size_t i = 0; (flags & CLONE_CLEAR_SIGHAND) && i < GUARDED_SIGNALS; i++) {
+		if (child->actions[i].handler != HANDLER_IGNORE)
+			child->actions[i] = (struct signal_action){ .handler = HANDLER_DEFAULT };
 	}
 }
 

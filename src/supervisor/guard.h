@@ -18,6 +18,9 @@ bool guard_read_new_action(struct thread *thread, struct signal_action *action);
 /* Learns the actions of a process that is new to us or has just called exec. */
 void guard_learn(struct thread *thread);
 
+/* For a new process, which has a copy of its parent's actions: follows what the clone's flags say of them. */
+void guard_note_clone(struct process *child, const struct process *parent, uint64_t flags);
+
 /* Learns the thread's mask, whenever the program may have changed it. */
 void guard_note_mask(struct thread *thread);
 

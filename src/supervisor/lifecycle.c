@@ -117,10 +117,12 @@ void lifecycle_clone(struct thread *thread)
 	/* An attach may have found the thread before its maker could tell us, or it may be gone already. */
 	if (thread_find(session, tid) || !reports_will_come(tid))
 		return;
-	if (!(request.flags & CLONE_THREAD))
+	if (!(request.flags & CLONE_THREAD)) {
 		process = roster_add_process(
 			session, tid, request.flags & CLONE_VM ? process->space : fork_space(thread, tid),
 			process);
+		guard_note_clone(process, thread->process, request.flags);
+	}
 
 	struct thread *child = roster_add_thread(session, process, tid);
 

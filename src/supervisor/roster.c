@@ -1,7 +1,5 @@
 #include "supervisor/roster.h"
 
-#include <string.h>
-
 #include "supervisor/faults/tamper.h"
 #include "supervisor/jumps/lanes.h"
 #include "supervisor/observers/observer.h"
@@ -40,6 +38,7 @@ struct space *roster_fork_space(const struct space *parent, pid_t tid)
 	g_array_append_vals(space->mappings, parent->mappings->data, parent->mappings->len);
 	space->next_serial = parent->next_serial;
 	space->has_unbound = parent->has_unbound;
+	space->withdrawn = parent->withdrawn;
 	space->jump_refusal = parent->jump_refusal;
 	space->has_lane_user = parent->has_lane_user;
 	space->has_goroutines = parent->has_goroutines;
@@ -84,6 +83,18 @@ static void process_open_stacks(struct session *session, struct process *process
 	process->stacks.context = process;
 }
 
+static struct signal_action *copy_actions(const struct process *process)
+{
+	size_t size = GUARDED_SIGNALS * sizeof(struct signal_action);
+
+	return process ? g_rc_box_dup(size, process->actions) : g_rc_box_alloc0(size);
+}
+
+static void copy_entry(void *key, void *value, void *table)
+{
+	g_hash_table_insert(table, key, value);
+}
+
 struct process *roster_add_process(struct session *session, pid_t pid, struct space *space,
 				   const struct process *parent)
 {
@@ -94,10 +105,11 @@ struct process *roster_add_process(struct session *session, pid_t pid, struct sp
 	process->replays = g_hash_table_new(NULL, NULL);
 	process->filters = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 	process->trusted_filters = session->own_filters;
+	process->actions = copy_actions(parent);
 	if (parent) {
 		process->muted = parent->muted || !session->options->follow_children;
 		process->trusted_filters = parent->trusted_filters;
-		memcpy(process->actions, parent->actions, sizeof process->actions);
+		g_hash_table_foreach(parent->replays, copy_entry, process->replays);
 		for (unsigned i = 0; i < parent->filters->len; i++)
 			g_ptr_array_add(process->filters, g_bytes_ref(parent->filters->pdata[i]));
 	}
@@ -108,6 +120,7 @@ struct process *roster_add_process(struct session *session, pid_t pid, struct sp
 static void process_free(struct process *process)
 {
 	roster_unref_space(process->space);
+	g_rc_box_release(process->actions);
 	g_hash_table_unref(process->replays);
 	g_ptr_array_unref(process->filters);
 	g_free(process);
@@ -172,6 +185,8 @@ void roster_renew_thread(struct thread *thread, struct space *space)
 	stacks_clear(&process->stacks, now);
 	leave_space(thread);
 	process->space = roster_ref_space(space);
+	g_rc_box_release(process->actions);
+	process->actions = copy_actions(NULL);
 	g_hash_table_remove_all(process->replays);
 	process_open_stacks(thread->session, process);
 	walker_init(&thread->walker, &process->stacks, thread->tid, now);

@@ -145,20 +145,25 @@ static void finish(struct session *session)
 	stream_emit(&session->stream, &event);
 }
 
-/* A launched program that was let go is still our child, and the command still stands in for it. */
+/*
+ * A launched program that was let go is still our child, and the command still stands in for it. Threads that
+ * were already exiting could not be detached. Until we reap those, their parents cannot.
+ */
 static void await_program(struct session *session)
 {
 	int status;
 
 	while (session->launched && !front_is_gone(session->front)) {
-		if (waitpid(session->launched, &status, WUNTRACED | WCONTINUED) < 0) {
-			if (errno != EINTR)
-				return;
-		} else if (WIFEXITED(status) || WIFSIGNALED(status)) {
-			loop_note_end(session, session->launched, status);
-		} else {
+		pid_t pid = waitpid(-1, &status, __WALL | WUNTRACED | WCONTINUED);
+
+		if (pid < 0 && errno != EINTR)
+			return;
+		if (pid != session->launched)
+			continue;
+		if (WIFEXITED(status) || WIFSIGNALED(status))
+			loop_note_end(session, pid, status);
+		else
 			front_mirror_stop(session->front, WIFSTOPPED(status) ? WSTOPSIG(status) : 0);
-		}
 	}
 }
 

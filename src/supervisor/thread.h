@@ -27,10 +27,10 @@ struct process {
 	bool muted;   /* a child that was not asked for, followed only while it shares our probes */
 	bool stopped; /* by job control */
 
-	struct signal_action actions[GUARDED_SIGNALS]; /* see guard.h */
-	GHashTable *replays;			       /* by signal frame: the thread->replay that it holds */
-	GPtrArray *filters;			       /* the seccomp filters that we saw it install */
-	unsigned trusted_filters;		       /* how many of its first filters are our own too */
+	struct signal_action *actions; /* a GRcBox of GUARDED_SIGNALS: see guard.h */
+	GHashTable *replays;	       /* by signal frame: the thread->replay that it holds */
+	GPtrArray *filters;	       /* the seccomp filters that we saw it install */
+	unsigned trusted_filters;      /* how many of its first filters are our own too */
 };
 
 enum thread_state {

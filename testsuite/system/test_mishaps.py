@@ -99,3 +99,22 @@ def test_detach_as_a_vfork_child_makes_its_exec_leaves_no_memory(tracer, ready):
 def test_no_call_is_missed_while_another_thread_drops_the_code(tracer, build):
     trace = tracer.trace("-c", "--func", "tick", build("mishaps.c"), "code_dropped_by_another_thread")
     assert (trace.status, trace.counts()["func:tick"]) == (0, int(trace.stdout))
+
+
+def test_child_whose_leader_is_a_zombie_ends_after_the_detach(tracer, build):
+    live = tracer.watch("-f", "--func", "tick", "--trigger", "tick@finish", build("mishaps.c"),
+                        "child_without_a_leader")
+    live.wait_for("end")
+    live.send("x")
+    assert live.end().status == 0
+
+
+@pytest.mark.parametrize("scenario, calls", [
+    ("child_with_cleared_handlers", {"func:tick": 0}),
+    ("child_with_shared_handlers", {"func:tick": 1}),
+    ("fork_in_a_fault_handler", {"func:peek": 1}),
+    ("fork_with_writable_code", {"func:tick": 6}),
+])
+def test_child_is_known_as_the_kernel_has_made_it(tracer, build, scenario, calls):
+    trace = tracer.play(build("mishaps.c"), scenario, select=["-f", "--func", "tick", "--func", "peek"])
+    trace.assert_counts(calls)

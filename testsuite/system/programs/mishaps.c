@@ -1,4 +1,5 @@
 /* Programs that are at a delicate point when the tracer comes, goes or crashes. */
+#include <linux/sched.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 
@@ -117,4 +118,93 @@ SCENARIO(code_dropped_by_another_thread)
 		ticks(1);
 	thread_join(thread);
 	printf("%ld\n", count);
+}
+
+static void *outlast_leader(void *unused)
+{
+	while (*proc_field(getpid(), "status", "State:\t") != 'Z')
+		usleep(500);
+	ticks(1);
+	await_input();
+	_exit(7);
+}
+
+/* The child calls tick() once its first thread has ended, and exits when its input comes. */
+SCENARIO(child_without_a_leader)
+{
+	pid_t child = fork();
+
+	if (!child) {
+		thread_start(outlast_leader, NULL);
+		syscall(SYS_exit, 0);
+	}
+	REQUIRE(child_status(child) == W_EXITCODE(7, 0));
+}
+
+SCENARIO(child_with_cleared_handlers)
+{
+	struct clone_args request = { .flags = CLONE_CLEAR_SIGHAND, .exit_signal = SIGCHLD };
+
+	handle(SIGSYS, count_signal, 0);
+	pid_t child = (pid_t)syscall(SYS_clone3, &request, sizeof request);
+
+	if (!child)
+		_exit(kill(getpid(), SIGSYS));
+	/* Before Linux 5.5 there is no such thing. */
+	REQUIRE(child < 0 || WTERMSIG(child_status(child)) == SIGSYS);
+}
+
+static int set_handler(void *unused)
+{
+	handle(SIGTRAP, count_signal, 0);
+	return 0;
+}
+
+/* Another process sets this one's handler, which a trap then resets. */
+SCENARIO(child_with_shared_handlers)
+{
+	static _Alignas(16) char stack[64 << 10];
+	sigset_t all, none;
+
+	REQUIRE(child_status(clone(set_handler, stack + sizeof stack, CLONE_VM | CLONE_SIGHAND, NULL)) == 0);
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &none);
+	ticks(1);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	REQUIRE(sigqueue(getpid(), SIGTRAP, (union sigval){ 3 }) == 0 && handled == 3);
+}
+
+static long *closed_page;
+static pid_t forked;
+
+/* Its first instruction reads the page. */
+KEEP long peek(const long *pointer)
+{
+	return *pointer;
+}
+
+static void fork_and_open_page(int signal, siginfo_t *info, void *context)
+{
+	forked = fork();
+	REQUIRE(mprotect(closed_page, 1, PROT_READ) == 0);
+}
+
+SCENARIO(fork_in_a_fault_handler)
+{
+	closed_page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	handle(SIGSEGV, fork_and_open_page, 0);
+	REQUIRE(peek(closed_page) == 0);
+	REQUIRE(!forked || child_status(forked) == 0);
+}
+
+SCENARIO(fork_with_writable_code)
+{
+	char *page = (char *)tick - (long)tick % sysconf(_SC_PAGESIZE);
+
+	REQUIRE(mprotect(page, 1, PROT_READ | PROT_WRITE | PROT_EXEC) == 0);
+	pid_t child = fork();
+
+	REQUIRE(mprotect(page, 1, PROT_READ | PROT_EXEC) == 0);
+	ticks(3);
+	REQUIRE(!child || child_status(child) == 0);
 }

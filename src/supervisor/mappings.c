@@ -28,12 +28,12 @@ static bool is_still_mapped(const struct mapping *mapping, const GArray *areas)
 	return next >= mapping->range.end;
 }
 
-static bool is_writable(const struct mapping *mapping, const GArray *areas)
+static bool was_made_writable(const struct mapping *mapping, const GArray *areas)
 {
 	for (unsigned i = 0; i < areas->len; i++) {
 		const struct proc_mapping *area = &g_array_index(areas, struct proc_mapping, i);
 
-		if (area->writable && range_overlaps(area->range, mapping->range))
+		if (area->writable && area->path[0] == '/' && range_overlaps(area->range, mapping->range))
 			return true;
 	}
 	return false;
@@ -46,10 +46,11 @@ static void drop_stale(struct space *space, const GArray *areas, struct range re
 
 		if (is_still_mapped(mapping, areas) && !range_overlaps(mapping->range, replaced))
 			continue;
-		if (is_writable(mapping, areas))
+		bool is_withdrawn = was_made_writable(mapping, areas);
+
+		if (is_withdrawn)
 			space->withdrawn = range_cover(space->withdrawn, mapping->range);
-		else
-			semaphores_drop(space, mapping);
+		semaphores_drop(space, mapping, is_withdrawn);
 		roles_drop(space, mapping);
 		recorder_unwatch(space, mapping->range);
 		g_hash_table_remove_all(space->syscall_heat);

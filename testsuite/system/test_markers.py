@@ -39,6 +39,11 @@ def test_library_constructor_sees_its_semaphore(tracer, build):
     assert hits(tracer.compare(ORDER, build("markers.c"), plugin)) == [("shop:order__placed", "plugin", 1)]
 
 
+def test_library_that_writes_its_code_is_loaded_twice(tracer, build):
+    plugin = build("markers.c", "-DLIBRARY", "-DWRITES_CODE", "-shared", "-fPIC", name="plugin.so")
+    assert hits(tracer.compare(ORDER, build("markers.c"), plugin, plugin)) == [("shop:order__placed", "plugin", 1)] * 2
+
+
 @pytest.mark.parametrize("options, in_child", [([], "0"), (["-f"], "1")])
 def test_semaphore_is_restored(tracer, build, options, in_child):
     shop = Process(build("markers.c"), "serve")

@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/sdt.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -26,6 +27,12 @@ static void order(const char *item, int count)
 #ifdef LIBRARY
 __attribute__((constructor)) static void loaded(void)
 {
+#ifdef WRITES_CODE
+	char *page = (char *)loaded - (long)loaded % sysconf(_SC_PAGESIZE);
+
+	mprotect(page, 1, PROT_READ | PROT_WRITE | PROT_EXEC);
+	mprotect(page, 1, PROT_READ | PROT_EXEC);
+#endif
 	order("plugin", 1);
 }
 #else
@@ -53,6 +60,8 @@ int main(int argc, char **argv)
 {
 	char line[16];
 
+	if (argc > 2)
+		dlclose(dlopen(argv[2], RTLD_NOW));
 	if (argc > 1 && strchr(argv[1], '/'))
 		return !dlopen(argv[1], RTLD_NOW);
 	while (argc > 1 && fgets(line, sizeof line, stdin))

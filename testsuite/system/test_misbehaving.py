@@ -97,6 +97,12 @@ def test_open_calls_are_bounded(cli, program):
     assert "more than 512 MiB" in result.stderr
 
 
+def test_callers_are_bounded(cli, program):
+    result = cli.run(*JUMPS, "-i", "--when", "tick:n == -1", program, "forge_callers", 300_000)
+    assert result.status == 0, result
+    assert "more than 262144 addresses outside any module" in result.stderr
+
+
 @pytest.mark.parametrize("seed, number", enumerate([0, 9, 13, 15, 56, 59, 231, 1 << 40], start=2))
 def test_request_to_the_supervisor_is_forged(cli, program, seed, number):
     trace = cli.trace(*JUMPS, "-S", program, "forge_request", seed, number)

@@ -261,7 +261,7 @@ struct callee *callee_of_pointer(struct space *space, struct role *role, address
 	struct callee *first = callee_of_role(space, role, address);
 	void *key = GSIZE_TO_POINTER(return_address + (address << 16));
 
-	if (!role->has_aliases)
+	if (!role->has_aliases || !range_contains(role->owner.range, return_address))
 		return first;
 	struct callee *callee = g_hash_table_lookup(space->aliases, key);
 

@@ -5,6 +5,9 @@
 #include "symbols/dwarf/instances.h"
 #include "symbols/unwind.h"
 
+/* A module has only so many addresses. Generated code and forged records have no end of them. */
+enum { STRAY_PLACES_MAX = 1 << 18 };
+
 struct known_place {
 	struct place place;
 	const struct image *image;
@@ -76,6 +79,15 @@ const struct place *place_of(struct space *space, address_t address, bool is_ret
 	};
 	struct known_place *known = g_hash_table_lookup(session->places, &key);
 
+	if (!known && !mapping && ++session->stray_place_count > STRAY_PLACES_MAX) {
+		if (session->stray_place_count == STRAY_PLACES_MAX + 1)
+			session_warn(session,
+				     "calls have come from more than %d addresses outside any module, so new "
+				     "ones are shown as 0",
+				     STRAY_PLACES_MAX);
+		key.place.address = 0;
+		known = g_hash_table_lookup(session->places, &key);
+	}
 	if (!known) {
 		known = g_memdup2(&key, sizeof key);
 		known->place.id = session->place_count++;

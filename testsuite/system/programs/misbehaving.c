@@ -278,6 +278,18 @@ SCENARIO(forge_open_calls)
 	have_rings_read();
 }
 
+/* Calls of tick(), each from a new address. */
+SCENARIO(forge_callers)
+{
+	struct shared shared = find_shared();
+	uint32_t site = site_of_tick(shared.control);
+
+	REPEAT(strtol(arguments[0], NULL, 0))
+		append(shared.lane,
+		       (struct record){ site, sizeof(struct record), 0, 0, (address_t)&shared, turn + 1 });
+	have_rings_read();
+}
+
 /* Asks for the supervisor, in the name of a site and a syscall that it was not at. */
 SCENARIO(forge_request)
 {

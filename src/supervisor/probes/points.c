@@ -94,11 +94,13 @@ static bool splits_exclusive(const struct search *search, const struct spot *spo
 	    !image->arch->isa->find_exclusive(*code, spot->address, &sequence) ||
 	    sequence.start == spot->address)
 		return false;
+	int64_t distance = (int64_t)(sequence.start - spot->address);
+
 	session_warn(
 		search->session,
-		"cannot probe %s: it would make an exclusive store fail for ever; probe the load, %" PRIu64
-		" bytes before it",
-		spot->label, spot->address - sequence.start);
+		"cannot probe %s: it would make an exclusive store fail for ever; probe the load, %" PRId64
+		" bytes %s it",
+		spot->label, ABS(distance), distance < 0 ? "before" : "after");
 	return true;
 }
 

@@ -91,7 +91,8 @@ struct isa {
 
 	/*
 	 * Finds in code the sequence of a load and a store, around an address, that fails if anything stops
-	 * the thread after the load. NULL if there are no such sequences.
+	 * the thread after the load. It starts at the load, and ends after the nearest store that the address
+	 * leads to, wherever those lie. NULL if there are no such sequences.
 	 */
 	bool (*find_exclusive)(struct code code, address_t address, struct range *sequence);
 

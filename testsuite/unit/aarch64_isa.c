@@ -303,6 +303,42 @@ START_TEST(finds_exclusive_sequences)
 }
 END_TEST
 
+START_TEST(follows_the_branches_of_exclusive_sequences)
+{
+	static const uint32_t code[] = {
+		0xc87fa009, /* ldaxp x9, x8, [x0] */
+		0x3400008c, /* cbz w12, .+16 */
+		0xc82ca009, /* stlxp w12, x9, x8, [x0] */
+		0x35ffffac, /* cbnz w12, .-12 */
+		0x14000003, /* b .+12 */
+		0xc82c8c02, /* stlxp w12, x2, x3, [x0] */
+		0x35ffff4c, /* cbnz w12, .-24 */
+		0x14000003, /* b .+12 */
+		0x8802fc01, /* stlxr w2, w1, [x0] */
+		0x34000082, /* cbz w2, .+16 */
+		0x885ffc01, /* ldaxr w1, [x0] */
+		0x34ffffa1, /* cbz w1, .-12 */
+		0xd5033f5f, /* clrex */
+		0xd65f03c0, /* ret */
+	};
+	static const struct {
+		int load, store;
+	} expected[G_N_ELEMENTS(code)] = {
+		{ 0, 2 }, { 0, 2 }, { 0, 2 }, [5] = { 0, 5 }, [8] = { 10, 8 }, [10] = { 10, 8 }, { 10, 8 }
+	};
+	struct range sequence;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(expected); i++) {
+		bool found = aarch64_isa.find_exclusive(CODE(code), AT(i), &sequence);
+
+		ck_assert_msg(found == (expected[i].store != 0), "%zu", i);
+		if (found)
+			ck_assert(sequence.start == AT(expected[i].load) &&
+				  sequence.end == AT(expected[i].store + 1));
+	}
+}
+END_TEST
+
 START_TEST(tells_how_a_function_is_left)
 {
 	static const uint32_t leaf[] = {
@@ -360,5 +396,5 @@ END_TEST
 
 UNIT_SUITE("aarch64_isa", tells_where_control_goes, moves_what_depends_on_its_place,
 	   refuses_what_it_cannot_move, knows_what_is_read_and_written, finds_the_slots_of_stubs,
-	   finds_calls_without_stubs, finds_exclusive_sequences, tells_how_a_function_is_left,
-	   knows_landing_pads_and_trampolines)
+	   finds_calls_without_stubs, finds_exclusive_sequences, follows_the_branches_of_exclusive_sequences,
+	   tells_how_a_function_is_left, knows_landing_pads_and_trampolines)

@@ -100,29 +100,3 @@ bool a64_is_landing(uint32_t word)
 {
 	return a64_is_call_landing(word) || word == BTI_J;
 }
-
-/* The nearest instruction of a form, from an address on in one direction, within one sequence. */
-static bool find_form(struct code code, address_t from, int step, enum a64_form form, address_t *found)
-{
-	struct a64_instruction instruction;
-
-	for (int i = 0; i < EXCLUSIVE_SIZE_MAX / A64_SIZE; i++) {
-		*found = from + (int64_t)i * step;
-		if (!a64_decode_at(code, *found, &instruction))
-			return false;
-		if (instruction.form == form)
-			return true;
-		if (i && (instruction.form == A64_LOAD_EXCLUSIVE || instruction.form == A64_STORE_EXCLUSIVE))
-			return false;
-	}
-	return false;
-}
-
-bool a64_find_exclusive(struct code code, address_t address, struct range *sequence)
-{
-	if (!find_form(code, address, -A64_SIZE, A64_LOAD_EXCLUSIVE, &sequence->start) ||
-	    !find_form(code, sequence->start, A64_SIZE, A64_STORE_EXCLUSIVE, &sequence->end))
-		return false;
-	sequence->end += A64_SIZE;
-	return true;
-}

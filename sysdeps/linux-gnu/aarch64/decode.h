@@ -48,12 +48,6 @@ bool a64_is_call_landing(uint32_t word);
 /* Whether any indirect branch may. A trap may stand in for such an instruction, but a jump may not. */
 bool a64_is_landing(uint32_t word);
 
-/*
- * Finds the exclusive sequence, from its load to its store, that has the instruction at an address. Any
- * exception after the load makes the store fail, and any other memory access may. code is what lies around.
- */
-bool a64_find_exclusive(struct code code, address_t address, struct range *sequence);
-
 static inline uint32_t a64_bits(uint32_t word, unsigned lowest, unsigned count)
 {
 	return word >> lowest & ((1U << count) - 1);

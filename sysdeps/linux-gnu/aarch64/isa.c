@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "linux-gnu/aarch64/aarch64.h"
+#include "linux-gnu/aarch64/exclusive.h"
 #include "linux-gnu/aarch64/getter.h"
 #include "linux-gnu/aarch64/move.h"
 #include "linux-gnu/aarch64/slots.h"

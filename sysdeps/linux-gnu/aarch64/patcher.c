@@ -3,6 +3,7 @@
  * and nothing can enter it midway. Only a bti, which must stay where it is, needs the next one too.
  */
 #include "linux-gnu/aarch64/aarch64.h"
+#include "linux-gnu/aarch64/exclusive.h"
 #include "linux-gnu/aarch64/move.h"
 #include "linux-gnu/patch.h"
 

@@ -4,7 +4,14 @@
  */
 #pragma once
 
-#include "base/address.h"
+#include "base/registers.h"
+
+/* A step in the walk of a stack. */
+struct machine_frame {
+	uint64_t registers[GENERAL_REGISTERS]; /* by DWARF number */
+	address_t pc;
+	bool was_interrupted; /* pc is the next instruction to run, not a return address */
+};
 
 struct machine {
 	int number; /* EM_X86_64, ... */
@@ -19,14 +26,6 @@ struct machine {
 	/* A frame may be described from before the instruction that makes it, as clang 14 does. */
 	bool has_early_rules;
 
-	/*
-	 * The code to which a signal handler returns, if it is in the vDSO and so has no rules that we read.
-	 * The interrupted registers, by number, and then pc, are at this offset from the stack pointer. Else
-	 * both 0.
-	 */
-	uint64_t sigreturn;
-	unsigned signal_registers;
-
 	/* Mapping symbols say where a section of code holds data. */
 	bool marks_data;
 
@@ -35,6 +34,13 @@ struct machine {
 
 	/* The opcodes that call or jump through a slot, if a 32-bit distance to the slot follows them. */
 	const char *slot_branches[2];
+
+	/*
+	 * The vDSO has no file whose rules we could read. If a frame is at one of its stubs, such as that to
+	 * which a signal handler returns, this makes it the caller's. If not, it changes nothing. May be
+	 * NULL.
+	 */
+	bool (*leave_stub)(struct machine_frame *frame, const struct memory_reader *memory);
 
 	/* Whether code is a function that only tells its caller's address. May be NULL. */
 	bool (*is_pc_thunk)(struct code code);

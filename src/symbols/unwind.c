@@ -8,17 +8,11 @@
 
 enum { STACK_MAX = 16 };
 
-struct frame {
-	uint64_t registers[GENERAL_REGISTERS];
-	address_t pc;
-	bool was_interrupted; /* pc is the next instruction to run, not a return address */
-};
-
 struct walk {
 	const struct unwind_target *target;
 	const struct machine *machine;
 	size_t word_size;
-	struct frame frame;
+	struct machine_frame frame;
 	address_t cfa;
 };
 
@@ -124,7 +118,7 @@ static address_t unsigned_address(const struct walk *walk, address_t address)
 	return walk->target->strip_signature ? walk->target->strip_signature(address) : address;
 }
 
-static bool step_by_rules(struct walk *walk, Dwarf_Frame *rules, struct frame *caller)
+static bool step_by_rules(struct walk *walk, Dwarf_Frame *rules, struct machine_frame *caller)
 {
 	int return_register = dwarf_frame_info(rules, NULL, NULL, &caller->was_interrupted);
 	Dwarf_Op *ops;
@@ -143,7 +137,7 @@ static bool step_by_rules(struct walk *walk, Dwarf_Frame *rules, struct frame *c
 }
 
 /* At a function's first instruction, nothing has been pushed but the return address. */
-static bool step_from_entry(const struct walk *walk, struct frame *caller)
+static bool step_from_entry(const struct walk *walk, struct machine_frame *caller)
 {
 	const struct machine *machine = walk->machine;
 
@@ -153,7 +147,7 @@ static bool step_from_entry(const struct walk *walk, struct frame *caller)
 	       read_word(walk, walk->frame.registers[machine->stack_pointer], &caller->pc);
 }
 
-static bool step_by_frame_pointer(const struct walk *walk, struct frame *caller)
+static bool step_by_frame_pointer(const struct walk *walk, struct machine_frame *caller)
 {
 	const struct machine *machine = walk->machine;
 	address_t record = walk->frame.registers[machine->frame_pointer];
@@ -162,26 +156,6 @@ static bool step_by_frame_pointer(const struct walk *walk, struct frame *caller)
 	return record >= walk->frame.registers[machine->stack_pointer] && record % walk->word_size == 0 &&
 	       read_word(walk, record, &caller->registers[machine->frame_pointer]) &&
 	       read_word(walk, record + walk->word_size, &caller->pc);
-}
-
-static bool is_at_sigreturn(const struct walk *walk)
-{
-	uint64_t code;
-
-	return walk->machine->sigreturn && read_word(walk, walk->frame.pc, &code) &&
-	       code == walk->machine->sigreturn;
-}
-
-static bool step_from_signal(const struct walk *walk, struct frame *caller)
-{
-	const struct memory_reader *memory = &walk->target->memory;
-	address_t saved =
-		walk->frame.registers[walk->machine->stack_pointer] + walk->machine->signal_registers;
-	size_t size = sizeof(caller->registers);
-
-	caller->was_interrupted = true;
-	return memory->read(memory->context, saved, caller->registers, size) == size &&
-	       read_word(walk, saved + size, &caller->pc);
 }
 
 /* The rules at an address, or NULL. Free them with free. */
@@ -232,12 +206,12 @@ static bool step(struct walk *walk)
 	struct module *module = module_of(walk, address, &bias);
 	Dwarf_Frame *rules = module ? find_rules(module, address - bias) : NULL;
 	unsigned sp = walk->machine->stack_pointer;
-	struct frame caller = walk->frame;
+	struct machine_frame caller = walk->frame;
 	bool found;
 
 	caller.was_interrupted = false;
-	if (is_at_sigreturn(walk))
-		found = step_from_signal(walk, &caller);
+	if (walk->machine->leave_stub && walk->machine->leave_stub(&caller, &walk->target->memory))
+		found = true;
 	else if (rules)
 		found = step_by_rules(walk, rules, &caller);
 	else if (module && walk->frame.was_interrupted && is_function_entry(module, address - bias))
@@ -268,7 +242,7 @@ static struct walk walk_from(const struct unwind_target *target, const struct re
 address_t unwind_frame_address(const struct unwind_target *target, const struct register_values *registers)
 {
 	struct walk walk = walk_from(target, registers);
-	struct frame caller = walk.frame;
+	struct machine_frame caller = walk.frame;
 	address_t bias;
 	struct module *module = module_of(&walk, registers->pc, &bias);
 	Dwarf_Frame *rules = module ? find_rules(module, registers->pc - bias) : NULL;

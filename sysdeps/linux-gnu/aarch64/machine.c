@@ -3,6 +3,27 @@
 
 #include <elf.h>
 
+#include "linux-gnu/aarch64/decode.h"
+
+#define SIGRETURN_CODE 0xd4000001d2801168 /* mov x8, #139; svc #0 */
+
+enum { SIGNAL_REGISTERS_AT = 312 }; /* in the frame that the kernel has pushed */
+
+static bool leave_sigreturn(struct machine_frame *frame, const struct memory_reader *memory)
+{
+	struct machine_frame saved = { .was_interrupted = true };
+	size_t size = sizeof saved.registers + sizeof saved.pc; /* the kernel has them in that order too */
+	uint64_t code = 0;
+
+	memory->read(memory->context, frame->pc, &code, sizeof code);
+	if (code != SIGRETURN_CODE ||
+	    memory->read(memory->context, frame->registers[A64_SP] + SIGNAL_REGISTERS_AT, &saved, size) !=
+		    size)
+		return false;
+	*frame = saved;
+	return true;
+}
+
 const struct machine aarch64_machine = {
 	.number = EM_AARCH64,
 	.jump_slot = R_AARCH64_JUMP_SLOT,
@@ -10,12 +31,11 @@ const struct machine aarch64_machine = {
 	.absolute = R_AARCH64_ABS64,
 	.relative = R_AARCH64_RELATIVE,
 	.irelative = R_AARCH64_IRELATIVE,
-	.stack_pointer = 31,
-	.frame_pointer = 29,
-	.return_address = 30,
+	.stack_pointer = A64_SP,
+	.frame_pointer = A64_FP,
+	.return_address = A64_LR,
 	.goroutine = 28,
 	.marks_data = true,
-	.sigreturn = 0xd4000001d2801168, /* mov x8, #139; svc #0 */
-	.signal_registers = 312,
 	.has_early_rules = true,
+	.leave_stub = leave_sigreturn,
 };

@@ -13,6 +13,9 @@
 #include "linux-gnu/x86_64/registers.h"
 #include "linux-gnu/x86_64/x86_64.h"
 
+static const uint8_t by_dwarf_number[] = { WORD(rax), WORD(rcx), WORD(rdx), WORD(rbx), WORD(rsp),
+					   WORD(rbp), WORD(rsi), WORD(rdi), WORD(rip) };
+
 static uint32_t read_word(const struct memory_reader *memory, address_t address)
 {
 	uint32_t word = 0;
@@ -23,9 +26,6 @@ static uint32_t read_word(const struct memory_reader *memory, address_t address)
 
 static void export_registers(const struct registers *registers, struct register_values *values)
 {
-	static const uint8_t by_dwarf_number[] = { WORD(rax), WORD(rcx), WORD(rdx), WORD(rbx), WORD(rsp),
-						   WORD(rbp), WORD(rsi), WORD(rdi), WORD(rip) };
-
 	memset(values->general, 0, sizeof values->general);
 	for (size_t i = 0; i < G_N_ELEMENTS(by_dwarf_number); i++)
 		values->general[i] = (uint32_t)registers->words[by_dwarf_number[i]];
@@ -59,24 +59,16 @@ static struct range signal_stack(const struct registers *registers, const struct
 	return (struct range){ start, start ? start + read_word(memory, context + STACK_SIZE) : 0 };
 }
 
-/*
- * However __kernel_vsyscall has entered the kernel, the thread seems to stand just after its int 0x80, or at
- * it when the call is to be restarted. From there it pops ebp, edx and ecx, and returns.
- */
 static void leave_syscall_stub(struct registers *registers, const struct memory_reader *memory)
 {
-	static const uint8_t tail[] = { 0xcd, 0x80, 0x5d, 0x5a, 0x59, 0xc3 };
-	static const uint8_t popped[] = { WORD(rbp), WORD(rdx), WORD(rcx), WORD(rip) };
-	uint8_t code[2 + sizeof tail] = { 0 };
-	uint32_t stack[G_N_ELEMENTS(popped)];
+	struct machine_frame frame = { .pc = registers->words[WORD(rip)] };
 
-	memory->read(memory->context, registers->words[WORD(rip)] - 2, code, sizeof code);
-	if (!memmem(code, sizeof code, tail, sizeof tail) ||
-	    memory->read(memory->context, registers->words[WORD(rsp)], stack, sizeof stack) < sizeof stack)
-		return;
-	for (size_t i = 0; i < G_N_ELEMENTS(popped); i++)
-		registers->words[popped[i]] = stack[i];
-	registers->words[WORD(rsp)] += sizeof stack;
+	for (unsigned i = 0; i < I386_GENERAL_REGISTERS; i++)
+		frame.registers[i] = registers->words[by_dwarf_number[i]];
+	i386_leave_vsyscall(&frame, memory);
+	for (unsigned i = 0; i < I386_GENERAL_REGISTERS; i++)
+		registers->words[by_dwarf_number[i]] = frame.registers[i];
+	registers->words[WORD(rip)] = frame.pc;
 }
 
 /* Linux gives shadow stacks to 64-bit programs alone. */

@@ -1,6 +1,8 @@
 /* The parts of the descriptor for 32-bit x86. Only the two x86 descriptors and the unit tests name them. */
 #pragma once
 
+#include "base/machine.h"
+
 /* Registers by DWARF's numbers. */
 enum {
 	I386_EAX,
@@ -25,3 +27,6 @@ extern const struct abi i386_abi;
 extern const struct conventions i386_conventions;
 extern const struct isa i386_isa;
 extern const struct syscall_table i386_syscalls;
+
+/* If a frame is in the vDSO's __kernel_vsyscall, makes it the caller's. */
+bool i386_leave_vsyscall(struct machine_frame *frame, const struct memory_reader *memory);

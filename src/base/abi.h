@@ -72,10 +72,12 @@ struct abi_leaf {
 /* All that a convention needs to know of a type. A void or empty value has no leaves. */
 struct abi_value {
 	uint32_t size, alignment;
-	bool nontrivial; /* a C++ class that may not be copied bit by bit */
-	bool aggregate;	 /* a struct, union or array, even of one scalar or of none */
+	uint32_t natural_alignment; /* leaving out an attribute on the type as a whole */
+	bool nontrivial;	    /* a C++ class that may not be copied bit by bit */
+	bool aggregate;		    /* a struct, union or array, even of one scalar or of none */
 	bool complex;
-	bool irregular; /* it has a misaligned member, or more leaves than fit here */
+	bool open_ended; /* it holds an array of no elements */
+	bool irregular;	 /* it has a misaligned member, or more leaves than fit here */
 	uint8_t leaf_count;
 	struct abi_leaf leaves[ABI_LEAVES_MAX];
 	struct location location; /* the answer */

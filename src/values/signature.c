@@ -48,6 +48,7 @@ static enum leaf_class leaf_class(const struct type *type)
 /* steps bounds the walk, since damaged debug information can make a struct contain itself. */
 static void flatten(struct abi_value *value, const struct type *type, uint64_t offset, unsigned *steps)
 {
+	value->open_ended |= (type->flags & TYPE_OPEN_ENDED) != 0;
 	if (++*steps > FLATTEN_STEPS_MAX) {
 		value->irregular = true;
 	} else if (type->kind == TYPE_ARRAY && !(type->flags & TYPE_SIMD)) {
@@ -78,6 +79,7 @@ static void describe(struct abi_value *value, const struct type *type)
 
 	*value = (struct abi_value){ .size = type->size,
 				     .alignment = MAX(type->alignment, 1),
+				     .natural_alignment = type->natural_alignment ?: MAX(type->alignment, 1),
 				     .nontrivial = type->flags & TYPE_NONTRIVIAL,
 				     .aggregate = type->kind >= TYPE_ARRAY && type->kind != TYPE_VARIANT &&
 						  !(type->flags & TYPE_SIMD),
@@ -107,12 +109,12 @@ void signature_place(struct signature *signature, const struct abi *abi)
 }
 
 /* How many bytes can be taken from where a piece is. Debug information can name places that do not exist. */
-static uint32_t piece_capacity(const struct piece *piece)
+static uint32_t piece_capacity(const struct piece *piece, const struct abi *abi)
 {
 	switch (piece->kind) {
 	case PIECE_GENERAL:
 	case PIECE_AT_ENTRY:
-		return piece->number < GENERAL_REGISTERS ? sizeof(uint64_t) : 0;
+		return piece->number < GENERAL_REGISTERS ? abi->model.word_size : 0;
 	case PIECE_VECTOR:
 		return piece->number < VECTOR_REGISTERS && (uint64_t)piece->operand < WIDE_REGISTER_SIZE
 			       ? WIDE_REGISTER_SIZE - piece->operand
@@ -151,7 +153,8 @@ static void finish_parameter(struct parameter *parameter, struct type_pool *pool
 
 		if (piece.offset < end || piece.offset >= parameter->size)
 			continue;
-		piece.size = MIN(MIN(piece.size, parameter->size - piece.offset), piece_capacity(&piece));
+		piece.size =
+			MIN(MIN(piece.size, parameter->size - piece.offset), piece_capacity(&piece, abi));
 		end = piece.offset + piece.size;
 		if (piece.size)
 			location->pieces[location->count++] = piece;

@@ -70,6 +70,7 @@ enum type_flag {
 	TYPE_COMPLEX = 1 << 14,	   /* a struct that is the two parts of a complex number */
 	TYPE_SIMD = 1 << 15,	   /* an array that is a machine vector */
 	TYPE_IMPLICIT = 1 << 16,   /* a reference by which a convention passes a value */
+	TYPE_OPEN_ENDED = 1 << 17, /* it is or holds an array of no elements, such as a flexible member */
 };
 
 /*
@@ -97,6 +98,7 @@ struct type {
 	uint8_t display; /* enum type_display */
 	uint32_t flags;	 /* enum type_flag */
 	uint32_t size, alignment;
+	uint32_t natural_alignment; /* what its members need, if an attribute asks for more; else 0 */
 
 	const struct type *target; /* of a pointer, or an array's element */
 

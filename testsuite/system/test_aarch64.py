@@ -41,6 +41,8 @@ def test_values(tracer, build, compiler, level):
     assert [(call.args[0], call.args[1]["third"], call.ret["third"]) for call in trace.calls("grow")] == [
         (2, 30, 32), (1, 30, 31)]
     assert (trace.call("widen").args[:3], trace.call("widen").ret) == ([1, 2, 0.25], 203.25)
+    assert (trace.call("fence").args[1], trace.call("fence").ret) == (dict(low=2, high=3), dict(low=4, high=2))
+    assert trace.call("sample").ret["rate"] == 2.5
     assert trace.call("vsprintf").args[2:] == [1, "two", 3.5, 4.5, 5, 6, 7, 8, 9, 10]
     assert trace.call("sprintf").texts[2:] == ["0.1", "2", "2.5"]
     assert trace.call("cabs").ret == 5

@@ -21,7 +21,9 @@ static void describe(GString *text, const struct location *location)
 
 static struct abi_value made_of(enum leaf_class kind, uint8_t size, uint8_t count)
 {
-	struct abi_value value = { .size = size * count, .alignment = size, .leaf_count = count };
+	struct abi_value value = {
+		.size = size * count, .alignment = size, .natural_alignment = size, .leaf_count = count
+	};
 
 	for (unsigned i = 0; i < count; i++)
 		value.leaves[i] = (struct abi_leaf){ kind, size, i * size };
@@ -41,6 +43,9 @@ static struct abi_value parse_type(const char *name)
 	struct abi_value value = made_of(leaf->kind, leaf->size, is_counted ? *name - '0' : 1);
 
 	value.nontrivial = strchr(name, '!');
+	value.open_ended = strchr(name, '[');
+	if (strchr(name, '^')) /* by an attribute */
+		value.alignment = 16;
 	if (strchr(name, '~')) /* the last member is an integer instead */
 		value.leaves[value.leaf_count - 1].kind = LEAF_INTEGER;
 	return value;
@@ -57,6 +62,9 @@ START_TEST(places_by_the_procedure_call_standard)
 		{ "3l i 3l 5f", "*old x8 x0 *x1 *x2" },
 		{ "i! d! i", "*old x8 *x0 x1" },
 		{ "w i w i", "x0+x1 x0 x2+x3 x4" },
+		{ "i i 2l^ i", "x0 x0 x1+x2 x3" },
+		{ "i 4d 4d d 2d^", "x0 v0+v1+v2+v3 v4+v5+v6+v7 [0] [8]" },
+		{ "2f[ f[ f", "x0 x0 v0" },
 		{ "i 3d 3d 3d d i", "x0 v0+v1+v2 v3+v4+v5 [0] [24] x0" },
 		{ "i 2l 2l 2l l 2l i 3l", "x0 x0+x1 x2+x3 x4+x5 x6 [0] [16] *[24]" },
 		{ "q 4d 4d f q", "v0 v0+v1+v2+v3 v4+v5+v6+v7 [0] [16]" },

@@ -56,6 +56,7 @@ static void add_field(struct record *record, Dwarf_Die *member)
 	record->facts.weight += facts.weight + 1;
 	record->facts.partial |= facts.partial;
 	record->nontrivial |= field.type->flags & TYPE_NONTRIVIAL || die_number(member, DW_AT_virtuality, 0);
+	record->type->flags |= field.type->flags & TYPE_OPEN_ENDED;
 	raise_alignment(record, die_number(member, DW_AT_alignment, field.type->alignment));
 	if (!die_field_position(member, &position) || field.type->kind == TYPE_VOID)
 		return;
@@ -239,8 +240,11 @@ struct type *dwarf_record_read(struct type_reader reader, Dwarf_Die *record_die)
 	/* DWARF does not say that a struct is packed, but its layout may. */
 	if (record.packed || size % record.alignment)
 		record.alignment = 1;
+	uint32_t natural = record.alignment;
+
 	raise_alignment(&record, die_number(record_die, DW_AT_alignment, 1));
 	type->alignment = record.alignment;
+	type->natural_alignment = natural < record.alignment ? natural : 0;
 	if (reader.language == LANGUAGE_RUST && is_tuple(type))
 		type->display = DISPLAY_TUPLE;
 	set_passing(&record, record_die);

@@ -235,8 +235,11 @@ static struct type *read_array(struct type_reader reader, Dwarf_Die *die)
 		return NULL;
 	facts = (struct type_facts){ .weight = facts.weight + count, .partial = facts.partial };
 	while (count--) {
-		if (element->size == 0 || lengths[count] == 0)
-			return type_new(reader.types->pool, TYPE_STRUCT, 0);
+		if (element->size == 0 || lengths[count] == 0) {
+			type = type_new(reader.types->pool, TYPE_STRUCT, 0);
+			type->flags |= TYPE_OPEN_ENDED;
+			return type;
+		}
 		if (lengths[count] > OBJECT_SIZE_MAX / element->size)
 			return NULL;
 		type = type_array(reader.types->pool, element, lengths[count]);

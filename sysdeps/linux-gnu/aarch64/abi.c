@@ -24,7 +24,7 @@ static unsigned homogeneous_members(const struct abi_value *value)
 	const struct abi_leaf *first = &value->leaves[0];
 	bool is_short_vector = first->kind == LEAF_VECTOR && (first->size == WORD || first->size == PAIR);
 
-	if (value->nontrivial || !value->leaf_count || value->leaf_count > MEMBERS_MAX ||
+	if (value->nontrivial || value->open_ended || !value->leaf_count || value->leaf_count > MEMBERS_MAX ||
 	    (first->kind != LEAF_FLOAT && !is_short_vector) || value->size != value->leaf_count * first->size)
 		return 0;
 	for (unsigned i = 0; i < value->leaf_count; i++) {
@@ -60,7 +60,7 @@ static void place_argument(struct abi_value *value, struct supply *supply)
 
 	*location = (struct location){ .indirect = is_by_reference(value) };
 	uint32_t size = location->indirect ? WORD : value->size;
-	uint32_t alignment = !location->indirect && value->alignment >= PAIR ? PAIR : WORD;
+	uint32_t alignment = !location->indirect && value->natural_alignment >= PAIR ? PAIR : WORD;
 
 	if (!members)
 		supply->general = align_up(supply->general, alignment / WORD);

@@ -31,6 +31,14 @@ struct large {
 	long first, second, third;
 };
 
+struct __attribute__((aligned(16))) fenced {
+	long low, high;
+};
+
+struct samples {
+	float rate, rest[];
+};
+
 KEEP struct quad scale(struct quad q, struct trio by)
 {
 	HAS_EFFECT();
@@ -73,6 +81,20 @@ KEEP long double widen(int pad, __int128 wide, long double real, char byte)
 	return real + (long)(wide ^ wide >> 64) + pad + byte;
 }
 
+/* An attribute on a whole struct does not send it to an even register. */
+KEEP struct fenced fence(int pad, struct fenced by_itself)
+{
+	HAS_EFFECT();
+	return (struct fenced){ by_itself.high + pad, by_itself.low };
+}
+
+/* A flexible member keeps floats out of the vector registers. */
+KEEP struct samples sample(int rate)
+{
+	__asm__ volatile("movi d0, 0" ::: "v0");
+	return (struct samples){ rate ? 2.5F : 1.5F };
+}
+
 KEEP void format(char *to, const char *format, ...)
 {
 	va_list list;
@@ -92,6 +114,8 @@ int main(void)
 	swap((struct vectors){ { 1, 2, 3, 4 }, { 5, 6, 7, 8 } });
 	same((union mixed){ 1.5 });
 	grow(2, (struct large){ 10, 20, 30 });
+	fence(1, (struct fenced){ 2, 3 });
+	sample(1);
 	widen(1, 2, 0.25L, (char)200);
 	format(text, "%d %s %g %Lg %d %d %d %d %d %d", 1, "two", 3.5, 4.5L, 5, 6, 7, 8, 9, 10);
 	sprintf(text, "%Lg %d %g", 0.1L, 2, 2.5);

@@ -153,6 +153,19 @@ def test_stack_of_a_syscall_passes_the_vdso(tracer, build):
     assert "getpgid" in functions[0] and functions[1:3] == ["batch", "main"]
 
 
+def test_stack_passes_a_signal_handler(tracer, program):
+    trace = tracer.play(program, "both_kinds_of_handler", select=["-k", "--func", "tick", "-e", "trace=/sigreturn"])
+    stacks = [[frame.get("function") for frame in call.enter["backtrace"]] for call in trace.calls()]
+
+    assert [call.enter["name"] for call in trace.calls()] == ["tick", "sigreturn", "tick", "rt_sigreturn"]
+    assert [stack[stack.index("raise"):][:3] for stack in stacks] == [["raise", "both_kinds_of_handler", "main"]] * 4
+
+
+def test_half_of_a_marker_argument_is_not_shown_as_the_whole(cli, program):
+    assert "-8@%eax -4@%eax" in run("readelf", "-n", program).stdout
+    assert "narrow:wide(arg1=<optimized out>, arg2=9)" in cli.run("--usdt", "narrow", program, "wide_marker").stderr
+
+
 def test_recording_replays_as_it_ran(cli, program):
     def masked(text):
         return re.sub(r"0x[0-9a-f]{6,}|^.*\] ", "", text, flags=re.M)
@@ -251,3 +264,17 @@ def test_scheduling_and_counters(tracer, build):
     trace = tracer.trace("--sched", "--stat", "--func", "nap", build("sched.c"), "naps")
     assert trace.status == 0, trace
     assert [path for path, _ in spells(trace, "blocked")].count(["nap"]) >= NAPS
+
+
+def test_functions_keep_their_prototypes_with_a_64_bit_time(includes):
+    Path("all.c").write_text(includes)
+    source = run("gcc", *NARROW, "-E", "-D_GNU_SOURCE", "-D_TIME_BITS=64", "-D_FILE_OFFSET_BITS=64", "all.c").stdout
+    renamed = dict(re.findall(r'^extern [^;(]*?(\w+) \([^;{]*?__asm__ \("" "(\w+)"\)', source, re.M))
+
+    def names(*patterns):
+        text = "".join(declarations(path) for pattern in patterns for path in (ROOT / "etc").glob(pattern))
+        return set(re.findall(r"^\S+ (\w+)\(", text, re.M))
+
+    written = names("libc-*.conf") - names("libc-drafted.conf")
+    assert renamed["getrusage"] == "__getrusage64"
+    assert {renamed[name] for name in written & set(renamed)} - names("libc-*.conf", "i386/libc-*.conf") == set()

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/msg.h>
+#include <sys/sdt.h>
 #include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -135,6 +136,30 @@ SCENARIO(handler_without_siginfo)
 	REPEAT(3)
 		raise(SIGUSR1);
 	REQUIRE(handled == 3);
+}
+
+KEEP void informed_handler(int signal, siginfo_t *info, void *context)
+{
+	handled += tick(signal) > 0;
+}
+
+SCENARIO(both_kinds_of_handler)
+{
+	REQUIRE(signal(SIGUSR1, plain_handler) != SIG_ERR);
+	handle(SIGUSR2, informed_handler, 0);
+	raise(SIGUSR1);
+	raise(SIGUSR2);
+	REQUIRE(handled == 2);
+}
+
+/* An operand that is in two registers is written as the first alone. */
+SCENARIO(wide_marker)
+{
+	volatile long long seed = 1LL << 33 | 9;
+	long long wide = seed;
+
+	__asm__("" : "+A"(wide));
+	DTRACE_PROBE2(narrow, wide, wide, (int)wide);
 }
 
 /* A trap that is taken while SIGTRAP is blocked resets its handler, however these were set. */

@@ -13,6 +13,12 @@ struct machine_frame {
 	bool was_interrupted; /* pc is the next instruction to run, not a return address */
 };
 
+/* An instruction with a 32-bit operand, at a known distance from the start of a function. */
+struct code_pattern {
+	const char *opcode; /* NULL in an unused one */
+	uint8_t opcode_at, operand_at;
+};
+
 struct machine {
 	int number; /* EM_X86_64, ... */
 
@@ -45,9 +51,9 @@ struct machine {
 	/* Whether code is a function that only tells its caller's address. May be NULL. */
 	bool (*is_pc_thunk)(struct code code);
 
-	/* Reads the thread-local offset of Go's goroutine from code that starts by loading it. May be NULL.
+	/* The ways in which Go's code starts by loading a thread-local goroutine. The operand is its offset.
 	 */
-	bool (*goroutine_offset)(struct code code, int64_t *offset);
+	struct code_pattern goroutine_loads[2];
 };
 
 extern const struct machine aarch64_machine, i386_machine, x86_64_machine;

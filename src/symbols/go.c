@@ -238,9 +238,19 @@ void go_add_resume_points(struct module *module, GArray *addresses)
 static bool offset_from_code(struct module *module, int64_t *offset)
 {
 	const struct symbol *morestack = module_lookup(module, "runtime.morestack");
+	const struct machine *machine = module->machine;
 
-	return morestack && module->machine->goroutine_offset &&
-	       module->machine->goroutine_offset(module_cursor(module, morestack->address).rest, offset);
+	for (size_t i = 0; morestack && i < G_N_ELEMENTS(machine->goroutine_loads); i++) {
+		const struct code_pattern *load = &machine->goroutine_loads[i];
+		struct cursor code = module_cursor(module, morestack->address);
+		struct cursor operand = cursor_after(code, load->operand_at);
+
+		*offset = cursor_signed(&operand, 4);
+		if (load->opcode && !operand.failed &&
+		    !memcmp(code.rest.bytes + load->opcode_at, load->opcode, strlen(load->opcode)))
+			return true;
+	}
+	return false;
 }
 
 static bool find_offset(struct module *module, int64_t *offset)

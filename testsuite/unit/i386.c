@@ -6,6 +6,7 @@
 #include "base/conventions.h"
 #include "linux-gnu/arch.h"
 #include "unit.h"
+#include "workshop.h"
 
 enum { BASE = 0x1000 };
 
@@ -149,7 +150,31 @@ START_TEST(unpacks_only_what_it_can_read)
 }
 END_TEST
 
+START_TEST(finds_the_goroutine_of_a_stripped_program_with_c_variables)
+{
+	/* As Go starts the function, at a fixed address and not. */
+	static const char *const starts[] = {
+		"mov %gs:0, %ecx; {disp32} mov -24(%ecx), %ebx",
+		"call _start; .byte 0xc7, 0xc1; .long -24; mov %gs:(%ecx), %ebx"
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
+		g_autofree char *command = g_strdup_printf(
+			"echo '.globl _start; _start: ret; "
+			".type runtime.morestack, @function; runtime.morestack: %s; ret; "
+			".section .go.buildinfo; .byte 0; .section .tbss, \"awT\"; .zero 28' | "
+			"gcc -m32 -static -nostdlib -x assembler -o prog -",
+			starts[i]);
+		g_autoptr(Module) module = workshop_build(command);
+		struct goroutine_home home;
+
+		ck_assert(module_goroutine_home(module, &home));
+		ck_assert(home.offset == -24 && home.is_narrow);
+	}
+}
+END_TEST
+
 UNIT_SUITE("i386", decodes_what_64_bit_mode_reads_otherwise, moved_call_pushes_its_own_return_address,
 	   finds_stubs_and_their_base, errno_waits_for_its_relocation, struct_result_moves_the_arguments_up,
 	   wide_syscall_argument_takes_two_registers, marker_operands_have_32_bit_numbers,
-	   unpacks_only_what_it_can_read)
+	   finds_the_goroutine_of_a_stripped_program_with_c_variables, unpacks_only_what_it_can_read)

@@ -118,4 +118,8 @@ const struct machine i386_machine = {
 	.call_push = 4,
 	.leave_stub = leave_stub,
 	.is_pc_thunk = is_pc_thunk,
+	.goroutine_loads = {
+		{ "\x8b\x99", 7, 9 }, /* mov %gs:0, %ecx; mov OFFSET(%ecx), %ebx */
+		{ "\xc7\xc1", 5, 7 }, /* call THUNK; mov $OFFSET, %ecx */
+	},
 };

@@ -2,29 +2,6 @@
 #include "base/machine.h"
 
 #include <elf.h>
-#include <glib.h>
-#include <string.h>
-
-static bool goroutine_offset(struct code code, int64_t *offset)
-{
-	static const struct {
-		uint8_t opcode[3], operand_at;
-	} loads[] = {
-		{ { 0x64, 0x48, 0x8b }, 5 }, /* mov %fs:OFFSET, %reg */
-		{ { 0x48, 0xc7, 0xc1 }, 3 }, /* mov $OFFSET, %rcx */
-	};
-	int32_t operand;
-
-	for (size_t i = 0; i < G_N_ELEMENTS(loads); i++) {
-		if (code.size >= loads[i].operand_at + sizeof operand &&
-		    !memcmp(code.bytes, loads[i].opcode, sizeof loads[i].opcode)) {
-			memcpy(&operand, code.bytes + loads[i].operand_at, sizeof operand);
-			*offset = operand;
-			return true;
-		}
-	}
-	return false;
-}
 
 const struct machine x86_64_machine = {
 	.number = EM_X86_64,
@@ -38,5 +15,8 @@ const struct machine x86_64_machine = {
 	.return_address = 16,
 	.call_push = 8,
 	.slot_branches = { "\xff\x15", "\xff\x25" },
-	.goroutine_offset = goroutine_offset,
+	.goroutine_loads = {
+		{ "\x64\x48\x8b", 0, 5 }, /* mov %fs:OFFSET, REGISTER */
+		{ "\x48\xc7\xc1", 0, 3 }, /* mov $OFFSET, %rcx */
+	},
 };

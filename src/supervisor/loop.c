@@ -153,7 +153,7 @@ static void handle(struct session *session, const struct report *report)
 		loop_note_end(session, report->tid, report->stop.status);
 	if (!thread)
 		return;
-	drain_space(thread_space(thread));
+	drain_for_stop(thread);
 	if (!recorder_holds(thread_space(thread),
 			    thread->ring && kind == STOP_SIGNAL ? thread_pc(thread) : 0))
 		thread_catch_up(thread);

@@ -24,6 +24,11 @@ uint64_t session_now(const struct session *session)
 	return read_clock(CLOCK_MONOTONIC) - session->start_ns;
 }
 
+uint64_t session_cpu_time(void)
+{
+	return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
 void session_start(struct session *session)
 {
 	static const char *const none[] = { NULL };

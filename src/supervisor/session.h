@@ -50,6 +50,9 @@ void session_start_clock(struct session *session);
 /* Wall time since then. */
 uint64_t session_now(const struct session *session);
 
+/* The CPU time that the supervisor has used. Unlike the other, it takes a syscall. */
+uint64_t session_cpu_time(void);
+
 /* Opens the event stream. Nothing is emitted before. */
 void session_start(struct session *session);
 

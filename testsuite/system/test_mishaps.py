@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -118,3 +119,9 @@ def test_child_whose_leader_is_a_zombie_ends_after_the_detach(tracer, build):
 def test_child_is_known_as_the_kernel_has_made_it(tracer, build, scenario, calls):
     trace = tracer.play(build("mishaps.c"), scenario, select=["-f", "--func", "tick", "--func", "peek"])
     trace.assert_counts(calls)
+
+
+def test_no_call_is_lost_while_rings_are_cut_down(cli, build):
+    result = cli.run("--probes=jump", "--func", "tick", "-o", "tree", build("mishaps.c"), "stops_beside_full_rings")
+    assert (result.status, result.stderr) == (0, "")
+    assert sorted(map(int, re.findall(r"tick\(n=(\d+)\)", Path("tree").read_text()))) == sorted(2 * [*range(100000)])

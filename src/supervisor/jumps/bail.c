@@ -3,6 +3,7 @@
 #include "supervisor/faults/tamper.h"
 #include "supervisor/guard.h"
 #include "supervisor/jumps/drain.h"
+#include "supervisor/jumps/lanes.h"
 #include "supervisor/jumps/listing.h"
 #include "supervisor/jumps/patches.h"
 #include "supervisor/jumps/promote.h"
@@ -77,7 +78,7 @@ static void play(struct thread *thread)
 
 	if (!site)
 		return;
-	bool was_full = thread->ring->lane->head > thread->ring->lane->limit;
+	bool was_full = lanes_is_full(thread);
 
 	drain_space(space);
 

@@ -12,6 +12,7 @@
 enum {
 	BRIEF_RECORDS = 4096,
 	LEAVES_MAX = 128,
+	SAMPLE_MIN = 32 << 10, /* a reading of fewer bytes is not timed */
 	BURDEN_MAX_MIB = 512,
 	PREFETCH_DISTANCE = 32 * CACHE_LINE,
 };
@@ -302,8 +303,10 @@ static bool read_and_free(struct drain *drain, struct feed *feed, uint64_t until
 {
 	struct ring *ring = (struct ring *)feed;
 	bool has_more = read_ring(drain, ring, until);
+	uint64_t withheld =
+		backlog_withheld(&drain->recorder->backlog, ring->size - RECORD_MAX, drain->anchor.time_ns);
 
-	__atomic_store_n(&ring->lane->tail, ring->tail, __ATOMIC_RELEASE);
+	__atomic_store_n(&ring->lane->tail, ring->tail - withheld, __ATOMIC_RELEASE);
 	bound_open_calls(ring->thread);
 	return has_more;
 }
@@ -335,8 +338,11 @@ static void merge(struct drain *drain, struct feed **heap, size_t count)
 	}
 }
 
-static void gather_rings(const struct recorder *recorder, GPtrArray *feeds)
+/* Returns how many bytes they hold. */
+static uint64_t gather_rings(const struct recorder *recorder, GPtrArray *feeds)
 {
+	uint64_t bytes = 0;
+
 	for (unsigned i = 0; recorder && i < recorder->rings->len; i++) {
 		struct ring *ring = recorder->rings->pdata[i];
 
@@ -348,7 +354,9 @@ static void gather_rings(const struct recorder *recorder, GPtrArray *feeds)
 			give_up(ring);
 		if (ring->head != ring->tail)
 			g_ptr_array_add(feeds, ring);
+		bytes += ring->head - ring->tail;
 	}
+	return bytes;
 }
 
 static enum drained drain_up_to(struct space *space, uint64_t budget)
@@ -358,13 +366,20 @@ static enum drained drain_up_to(struct space *space, uint64_t budget)
 	GPtrArray *heap = session->unread_feeds;
 
 	g_ptr_array_set_size(heap, 0);
-	gather_rings(space->recorder, heap);
+	uint64_t bytes = gather_rings(space->recorder, heap);
+	unsigned rings = heap->len;
+
 	observers_gather(space, heap);
 	if (!heap->len)
 		return DRAINED_NOTHING;
+	bool is_timed = bytes >= SAMPLE_MIN && space->threads.length > 1;
+	uint64_t start_ns = is_timed ? session_cpu_time() : 0;
+
 	drain.anchor = ticks_anchor(session);
 	merge(&drain, (struct feed **)heap->pdata, heap->len);
 	session->jump_hits += budget - drain.budget;
+	if (is_timed && drain.budget)
+		backlog_note_reading(&space->recorder->backlog, bytes, rings, session_cpu_time() - start_ns);
 	return drain.budget ? DRAINED_ALL : DRAINED_SOME;
 }
 
@@ -372,6 +387,16 @@ void drain_space(struct space *space)
 {
 	if (space->recorder || space->session->observers)
 		drain_up_to(space, UINT64_MAX);
+}
+
+void drain_for_stop(struct thread *thread)
+{
+	struct space *space = thread_space(thread);
+
+	if (space->recorder)
+		backlog_note_stop(&space->recorder->backlog, thread->tid, lanes_is_full(thread),
+				  thread->stopped_ns);
+	drain_space(space);
 }
 
 /* An observed space has something to drain even if it has no recorder. */

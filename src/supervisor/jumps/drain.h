@@ -4,10 +4,13 @@
  */
 #pragma once
 
-#include "supervisor/space.h"
+#include "supervisor/thread.h"
 
-/* Reads all that was recorded before now. It must precede the handling of any stop. */
+/* Reads all that was recorded before now. */
 void drain_space(struct space *space);
+
+/* The same, before any stop of the thread is handled. */
+void drain_for_stop(struct thread *thread);
 
 enum drained { DRAINED_NOTHING, DRAINED_ALL, DRAINED_SOME };
 

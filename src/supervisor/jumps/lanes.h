@@ -12,6 +12,12 @@ bool lanes_assign(struct thread *thread);
 /* The thread's ring must have been drained. */
 void lanes_release(struct thread *thread);
 
+/* Whether a stopped thread has found no room in its ring. */
+static inline bool lanes_is_full(const struct thread *thread)
+{
+	return thread->ring && thread->ring->lane->head > thread->ring->lane->limit;
+}
+
 /* Just before any resume: makes the lane register and the dispatch of syscalls right for it. */
 void lanes_prepare(struct thread *thread, enum resume how);
 

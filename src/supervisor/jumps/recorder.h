@@ -6,6 +6,7 @@
 
 #include "linux-gnu/recorder.h"
 #include "recorder/layout.h"
+#include "supervisor/jumps/backlog.h"
 #include "supervisor/jumps/feed.h"
 #include "supervisor/probes/callee.h"
 #include "supervisor/syscall_rules.h"
@@ -49,6 +50,7 @@ struct recorder {
 	address_t control_address;
 	GArray *segments;
 	GPtrArray *rings; /* struct ring, free ones included */
+	struct backlog backlog;
 	GPtrArray *sites;
 	GHashTable *recipes; /* their addresses, by callee */
 	uint32_t plans_used;

@@ -208,3 +208,21 @@ SCENARIO(fork_with_writable_code)
 	ticks(3);
 	REQUIRE(!child || child_status(child) == 0);
 }
+
+static void *tick_a_lot(void *running)
+{
+	ticks(100000);
+	--*(atomic_int *)running;
+	return NULL;
+}
+
+SCENARIO(stops_beside_full_rings)
+{
+	atomic_int running = 2;
+	pthread_t threads[] = { thread_start(tick_a_lot, &running), thread_start(tick_a_lot, &running) };
+
+	for (; running; usleep(1000))
+		sigprocmask(SIG_BLOCK, NULL, NULL);
+	REPEAT(2)
+		thread_join(threads[turn]);
+}

@@ -1,4 +1,4 @@
-/* The one way in which a stopped thread is set running. */
+/* Sets a stopped thread running, with all that we have changed in it. */
 #pragma once
 
 #include "supervisor/thread.h"

@@ -35,8 +35,7 @@ void syscall_adopt(struct thread *thread, uint64_t number, uint64_t start_ns, in
  */
 bool syscall_leave(struct thread *thread, int64_t result);
 
-/* At the next entry of a suspended call. It may shorten the timeout argument, until the second puts it back.
- */
+/* At a suspended call's next entry. It may shorten the timeout argument, which the second puts back. */
 void syscall_carry_on(struct thread *thread);
 void syscall_restore_timeout(struct thread *thread);
 

@@ -33,7 +33,7 @@ DYNAMIC_STYLES += [
     "gcc -fcf-protection -Wl,-z,ibtplt,-z,now",
     "clang -fuse-ld=lld -Wl,-z,retpolineplt",
 ] if X86 else [
-    "gcc -mbranch-protection=standard -Wl,-z,pac-plt",
+    "gcc -mbranch-protection=standard",
     "gcc -mbranch-protection=pac-ret+leaf+b-key -Wl,-z,now",
     "clang -mbranch-protection=standard -fuse-ld=lld",
 ]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from events import parse_events
 from harness import PROGRAMS, ROOT
 from narrow import NARROW, build, tracer
 from processes import run
@@ -167,12 +168,15 @@ def test_half_of_a_marker_argument_is_not_shown_as_the_whole(cli, program):
 
 
 def test_recording_replays_as_it_ran(cli, program):
-    def masked(text):
-        return re.sub(r"0x[0-9a-f]{6,}|^.*\] ", "", text, flags=re.M)
+    def masked(result):
+        leaves = [event for event in parse_events(result.stdout) if event["event"] == "leave"]
+        return [(leave["name"], [re.sub(r"0x[0-9a-f]{6,}", "", value["text"])
+                                 for value in [*leave["args"], leave.get("ret")] if value]) for leave in leaves]
 
-    live = cli.run("-o", "-", "-L", "-x", "*@MAIN", "-e", "@MAIN", "-e", "trace=%desc", program, "library").stdout
-    cli.run("record", "-L", "-x", "*@MAIN", "-e", "@MAIN", "-e", "trace=%desc", program, "library")
-    assert "5000000001" in live and masked(cli.run("replay").stdout) == masked(live)
+    command = ["-L", "-x", "*@MAIN", "-e", "@MAIN", "-e", "trace=%desc", program, "library"]
+    live = cli.run("--json", "-o", "-", *command)
+    cli.run("record", *command)
+    assert "5000000001" in live.stdout and masked(cli.run("replay", "--json")) == masked(live)
 
 
 def test_injected_result_has_64_bits(tracer, program):

@@ -129,6 +129,26 @@ START_TEST(traces_spills_to_their_registers)
 }
 END_TEST
 
+START_TEST(counts_from_a_frame_that_is_yet_to_be_made)
+{
+	static const uint32_t code[] = {
+		0xb9400009, /* ldr w9, [x0] */
+		0xb81f0fe9, /* str w9, [sp, -16]! */
+		0x910043ff, /* add sp, sp, 16 */
+		0xd65f03c0, /* ret */
+	};
+	struct location stated = { .count = 1, .pieces = { { PIECE_MEMORY, A64_SP, 0, 8, 48 } } };
+
+	for (address_t point = START; point <= START + 8; point += 4) {
+		struct location traced = aarch64_conventions.trace_back(CODE(code), point, &stated);
+		g_autoptr(GString) text = g_string_new("");
+
+		describe(text, &traced);
+		ck_assert_str_eq(text->str, "[32]");
+	}
+}
+END_TEST
+
 static unsigned fate_of(struct code code, uint8_t number)
 {
 	return aarch64_conventions.register_fate(code, START,
@@ -302,4 +322,5 @@ START_TEST(finds_errno)
 END_TEST
 
 UNIT_SUITE("aarch64_values", places_by_the_procedure_call_standard, traces_spills_to_their_registers,
-	   follows_a_register, parses_operands_of_markers, evaluates_getters, finds_errno)
+	   counts_from_a_frame_that_is_yet_to_be_made, follows_a_register, parses_operands_of_markers,
+	   evaluates_getters, finds_errno)

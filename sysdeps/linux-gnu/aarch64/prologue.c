@@ -135,8 +135,18 @@ static address_t run_until(struct origins *origins, struct code function, addres
 	return address;
 }
 
+/* LLVM may put off making the frame until its first store, yet counts from the finished one all along. */
+static bool is_in_unmade_frame(struct code function, address_t point, const struct location *location)
+{
+	return location->pieces[0].kind == PIECE_MEMORY && location->pieces[0].number == A64_SP &&
+	       grows_frame(function, point);
+}
+
 struct location aarch64_trace_back(struct code function, address_t point, const struct location *location)
 {
+	if (is_in_unmade_frame(function, point, location))
+		point = AT_FIRST_STORE;
+
 	g_autoptr(Origins) origins = origins_new(&shape);
 	address_t stop = run_until(origins, function, point);
 

@@ -367,6 +367,19 @@ static bool is_behind_register(const struct location *location)
 	       location->pieces[0].offset == 0 && !is_on_stack(location);
 }
 
+/* A register that is said to hold a parameter throughout may be filled only after the entry. */
+static bool is_filled_later(const struct dwarf_function *function, const struct location *location)
+{
+	struct location held = is_behind_register(location) ? as_indirect(function, location) : *location;
+
+	for (const struct piece *piece = held.pieces; piece < held.pieces + held.count; piece++) {
+		if (piece_is_register(piece) &&
+		    !conventions_of(function)->register_fate(function->code, function->code.address, piece))
+			return true;
+	}
+	return false;
+}
+
 static struct location restate_at_entry(struct dwarf_function *function, const struct location *location,
 					address_t point)
 {
@@ -374,7 +387,7 @@ static struct location restate_at_entry(struct dwarf_function *function, const s
 	bool all_incoming = keep_incoming(function, location).count == location->count;
 
 	if (point == AT_FIRST_STORE && all_incoming && !is_on_stack(location))
-		return *location;
+		return is_filled_later(function, location) ? (struct location){ 0 } : *location;
 
 	/* Go names the slot that a register will be spilled to as if the value were there already. */
 	if (function->reader.language == LANGUAGE_GO && is_on_stack(location))

@@ -186,6 +186,11 @@ static bool result_survives(struct dwarf_placer *placer, struct dwarf_function *
 	struct result_search search = { placer, function->reader.types->abi->conventions, &function->die,
 					NULL, false };
 
+	/* A register that serves only to say where the result goes is read only if there is one. */
+	if (location->count && location->pieces[0].kind == PIECE_AT_ENTRY)
+		return search.conventions->reads_argument(
+			function->code,
+			&(struct piece){ PIECE_GENERAL, .number = location->pieces[0].number });
 	for (unsigned i = 0; i < location->count; i++) {
 		search.piece = &location->pieces[i];
 		search.may_be_argument = can_hold_argument(search.conventions, search.piece) &&
@@ -255,6 +260,15 @@ static const struct piece *piece_within(const struct location *location, const s
 	return NULL;
 }
 
+static bool uses_general(const struct location *location, unsigned number)
+{
+	for (unsigned i = 0; i < location->count; i++) {
+		if (location->pieces[i].kind == PIECE_GENERAL && location->pieces[i].number == number)
+			return true;
+	}
+	return false;
+}
+
 static bool is_elsewhere(const struct piece *real, const struct piece *expected)
 {
 	if (real->kind == PIECE_MEMORY && real->number == BASE_STACK_POINTER)
@@ -267,6 +281,8 @@ static bool is_elsewhere(const struct piece *real, const struct piece *expected)
 /* Whether DWARF has a value in another place than the convention, as with ms_abi or after LTO. */
 static bool contradicts(const struct location *stated, const struct location *expected)
 {
+	if (stated->indirect && expected->indirect) /* see is_doubtful_reference */
+		return false;
 	for (unsigned i = 0; i < expected->count; i++) {
 		const struct piece *piece = &expected->pieces[i], *real = piece_within(stated, piece);
 
@@ -331,6 +347,27 @@ static struct location mend_reference(const struct dwarf_function *function, con
 	return stated;
 }
 
+/*
+ * For a struct that is passed by reference, gcc names the register that the function keeps the address in.
+ * That is not where it arrives if it comes on the stack, or if another parameter is there too.
+ */
+static bool is_doubtful_reference(struct dwarf_function *function, const struct location *stated,
+				  uint32_t index)
+{
+	const struct piece *address = stated[index].pieces;
+
+	if (!stated[index].indirect || address->kind != PIECE_GENERAL || !die_is_by_gcc(&function->die))
+		return false;
+	for (uint32_t i = 0; i < function->signature->count; i++) {
+		if (i != index && uses_general(&stated[i], address->number))
+			return true;
+	}
+
+	const struct location *expected = &function->signature->parameters[index].location;
+
+	return expected->indirect && expected->pieces[0].kind == PIECE_MEMORY;
+}
+
 static void place_as_stated(struct dwarf_function *function, const struct location *stated)
 {
 	struct signature *signature = function->signature;
@@ -338,7 +375,9 @@ static void place_as_stated(struct dwarf_function *function, const struct locati
 	for (uint32_t i = 0; i < signature->count; i++) {
 		struct parameter *parameter = &signature->parameters[i];
 
-		parameter->location = mend_reference(function, parameter, stated[i]);
+		parameter->location = is_doubtful_reference(function, stated, i)
+					      ? (struct location){ 0 }
+					      : mend_reference(function, parameter, stated[i]);
 
 		/* Where the variadic arguments start is not known now. */
 		if (parameter->type->display == DISPLAY_PRINTF) {

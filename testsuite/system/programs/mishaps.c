@@ -65,6 +65,7 @@ static void *vfork_slowly(void *unused)
 	pid_t child = vfork();
 
 	if (!child) {
+		allow_tracers();
 		write(1, "ready\n", 6);
 		await_input();
 		ticks(3);

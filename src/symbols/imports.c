@@ -24,6 +24,10 @@ static bool is_function_pointer(const struct machine *machine, const struct relo
 
 	if (type != STT_FUNC && type != STT_GNU_IFUNC)
 		return false;
+	/* Where a program's own stub stands for the function, the pointer leads there, and the stub is the
+	 * import. */
+	if (relocation->symbol.st_shndx == SHN_UNDEF && relocation->symbol.st_value)
+		return false;
 	/* A library's vtables name its own methods like this, and those are not imports. */
 	if (relocation->type == machine->absolute)
 		return relocation->symbol.st_shndx == SHN_UNDEF && !relocation->addend;

@@ -117,7 +117,7 @@ def test_import_reached_by_tail_call(tracer, imports):
     assert [(call.parent.label, call.ret, call.parent.ret) for call in calls] == [("func:forward", 4, 4)] * 10
 
 
-@pytest.mark.parametrize("scenario", ["address_taken", "through_register"])
+@pytest.mark.parametrize("scenario", ["address_taken", "through_register", "through_slot"])
 def test_import_reached_by_pointer(tracer, imports, scenario):
     assert tracer.play(imports, scenario).endings("lib:a64l") == ["return"] * 10
 

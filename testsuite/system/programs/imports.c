@@ -45,6 +45,22 @@ SCENARIO(through_register)
 		REQUIRE(call_by_register(digit) == DIGIT_VALUE);
 }
 
+long jump_by_slot(const char *text);
+#ifdef __i386__
+ASM_FUNCTION(jump_by_slot, "call 1f; 1: pop %eax; add $_GLOBAL_OFFSET_TABLE_ + (. - 1b), %eax\n"
+			   "jmp *a64l@GOT(%eax)");
+#else
+ASM_FUNCTION(jump_by_slot, BY_PROCESSOR("jmp *a64l@GOTPCREL(%rip)",
+					"adrp x1, :got:a64l; ldr x1, [x1, :got_lo12:a64l]; br x1"));
+#endif
+
+/* Where the stub is the function's address, the slot leads to the stub. */
+SCENARIO(through_slot)
+{
+	REPEAT(10)
+		REQUIRE(jump_by_slot(digit) == DIGIT_VALUE);
+}
+
 /* In glibc each pair resolves to one body. */
 SCENARIO(shared_bodies)
 {

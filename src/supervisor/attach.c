@@ -102,7 +102,7 @@ static bool seize_process(struct session *session, pid_t pid, struct process **p
 	return found == 0;
 }
 
-bool attach_seize(struct session *session, pid_t pid, GError **error)
+static bool seize_chosen(struct session *session, pid_t pid, GError **error)
 {
 	struct process *process;
 	struct proc_status status;
@@ -122,6 +122,35 @@ bool attach_seize(struct session *session, pid_t pid, GError **error)
 	}
 	if (!session->program)
 		session->program = status.pid;
+	return true;
+}
+
+static bool has_ended(pid_t pid)
+{
+	g_autoptr(GArray) tids = proc_threads(pid);
+
+	for (unsigned i = 0; i < tids->len; i++) {
+		if (!is_ending(g_array_index(tids, pid_t, i)))
+			return false;
+	}
+	return true;
+}
+
+bool attach_seize(struct session *session, GArray *ended, GError **error)
+{
+	const struct supervisor_options *options = session->options;
+
+	for (size_t i = 0; i < options->pid_count; i++) {
+		g_autoptr(GError) refusal = NULL;
+
+		if (seize_chosen(session, options->pids[i], &refusal))
+			continue;
+		if (!has_ended(options->pids[i]) || ended->len + 1 == options->pid_count) {
+			g_propagate_error(error, g_steal_pointer(&refusal));
+			return false;
+		}
+		g_array_append_val(ended, options->pids[i]);
+	}
 	return true;
 }
 

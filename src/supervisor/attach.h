@@ -3,8 +3,11 @@
 
 #include "supervisor/session.h"
 
-/* Takes hold of every thread of the process that pid belongs to, and asks each to stop. Emits nothing. */
-bool attach_seize(struct session *session, pid_t pid, GError **error);
+/*
+ * Takes hold of every thread of the chosen processes, and asks each to stop. Emits nothing. A server's
+ * workers come and go, so the pid of one that has ended is only appended to ended, unless all have.
+ */
+bool attach_seize(struct session *session, GArray *ended, GError **error);
 
 /* Waits for the seized threads, probes their processes, and reports where each thread is. */
 void attach_survey(struct session *session);

@@ -95,13 +95,13 @@ static bool start(struct session *session, struct host host, struct ftrace *ftra
 {
 	const struct supervisor_options *options = session->options;
 	g_autoptr(GBytes) exec_arguments = NULL;
+	g_autoptr(GArray) ended = g_array_new(false, false, sizeof(pid_t));
 	struct thread *program = NULL;
 	bool started = observers_open(session, ftrace, error);
 
 	if (!options->command)
 		stand_alone(session);
-	for (size_t i = 0; started && i < options->pid_count; i++)
-		started = attach_seize(session, options->pids[i], error);
+	started = started && attach_seize(session, ended, error);
 	if (started && options->command)
 		started = (program = launch_program(session, host, &exec_arguments, error));
 
@@ -113,6 +113,9 @@ static bool start(struct session *session, struct host host, struct ftrace *ftra
 		return false;
 	}
 	session_start(session);
+	for (unsigned i = 0; i < ended->len; i++)
+		session_warn(session, "there is no live process %d, so only the others are traced",
+			     g_array_index(ended, pid_t, i));
 	if (program) {
 		size_t size;
 		const uint8_t *bytes = g_bytes_get_data(exec_arguments, &size);

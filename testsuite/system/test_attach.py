@@ -1,6 +1,7 @@
 """Attaching to a running process, and leaving it as it was however the tracer ends."""
 
 import os
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -65,6 +66,21 @@ def test_several_processes(tracer, service):
     assert [callers.count(target.pid) for target in targets] == [100, 200]
     for target in targets:
         target.assert_unharmed()
+
+
+def test_of_several_processes_those_that_have_ended_are_passed_over(cli, service):
+    target, zombie = service("idle"), service("idle")
+    zombie.kill()
+    os.waitid(os.P_PID, zombie.pid, os.WEXITED | os.WNOWAIT)
+    unused = Path("/proc/sys/kernel/pid_max").read_text().strip()
+    live = cli.attach(target.pid, "-p", f"{unused},{zombie.pid}")
+    target.command("s")
+    trace = live.detach()
+    trace.assert_counts(BATCH)
+    assert re.findall(r"there is no live process (\d+)", trace.messages) == [unused, str(zombie.pid)]
+
+    result = cli.run("-p", f"{zombie.pid},{unused}")
+    assert (result.status, result.stderr.count("\n")) == (1, 1) and "No such process" in result.stderr
 
 
 @pytest.mark.parametrize("follow, batches", [([], 1), (["-f"], 2)], ids=["alone", "followed"])

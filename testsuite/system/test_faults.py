@@ -100,10 +100,10 @@ def test_zombie_process(cli):
     assert_fails(cli.run("-p", zombie.pid), 1, zombie.pid)
 
 
-def test_one_bad_pid_leaves_the_others_alone(cli, build):
-    target = Service(build("service.c"), "idle")
-    result = cli.run("-o", "out", "--duration", "100ms", "-p", target.pid, "-p", NO_SUCH_PID)
-    assert result.status == 1 and str(NO_SUCH_PID) in result.stderr
+def test_one_refusal_leaves_the_others_alone(cli, build):
+    target, taken = (Service(build("service.c"), "idle") for _ in range(2))
+    cli.attach(taken.pid)
+    assert_fails(cli.run("-o", "out", "-p", target.pid, "-p", taken.pid), 1, taken.pid)
     target.assert_unharmed()
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from events import rejoined
 from processes import run
+from processor import X86
 
 PROTOTYPES = """\
 typedef wide = struct(long a, long b, long c);
@@ -94,7 +95,9 @@ def test_shipped_prototypes_are_for_the_c_library_alone(cli, build, flags, compi
     ("link@int number -> hex(int)", "link(number=41) = 0x2a"),
     ("li*@(uchar)", "link(41)"),
     ("link@arg1/i32,retval/x8", "link(arg1=41) = 0x2a"),
-    ("spread@arg2/i32,fparg2/32", "spread(arg2=3, fparg2=1.5)"),
+    # On x86-64 the result's address takes the first register.
+    ("spread@arg2/i32,fparg2/32", "spread(arg2=3, fparg2=1.5)") if X86 else
+    ("spread@arg1/i32,fparg2/32", "spread(arg1=3, fparg2=1.5)"),
 ])
 def test_args(cli, program, spec, line):
     result = cli.run("--args", spec, "--func", line.partition("(")[0], program)

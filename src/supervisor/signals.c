@@ -77,6 +77,7 @@ static void let_init_die(struct thread *thread, const siginfo_t *info)
 
 static void deliver(struct thread *thread, siginfo_t *info)
 {
+	const struct arch *arch = thread_arch(thread);
 	int signal = info->si_signo;
 	bool is_raised = info->si_code > 0 && (instruction_signals() & signal_bit(signal));
 	address_t pc = thread_pc(thread);
@@ -104,6 +105,8 @@ static void deliver(struct thread *thread, siginfo_t *info)
 
 	/* Stepping into the handler shows the mask that it runs with, and the stack that it runs on. */
 	thread->enters_handler = is_caught;
+	thread->steps_itself =
+		is_caught && (thread_get(thread, arch->registers.flags) & arch->isa->step_flag);
 }
 
 static void enter_handler(struct thread *thread)
@@ -112,6 +115,10 @@ static void enter_handler(struct thread *thread)
 	struct memory_reader memory = thread_memory(thread);
 	void *frame = GSIZE_TO_POINTER(thread_get(thread, arch->registers.sp) + arch->call_pushes);
 
+	/* If the signal came at a popf, the kernel has taken our step's flag for the program's, and saved it.
+	 */
+	if (arch->saved_flags && !thread->steps_itself)
+		thread_clear_step_flag(thread, arch->saved_flags(thread_registers(thread)));
 	guard_note_mask(thread);
 	thread->walker.signal_range = arch->signal_stack(thread_registers(thread), &memory);
 	if (!thread->walker.signal_range.end)

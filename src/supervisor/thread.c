@@ -178,3 +178,13 @@ void thread_emit(const struct thread *thread, const struct event *event)
 {
 	stream_emit(thread->process->stacks.stream, event);
 }
+
+void thread_clear_step_flag(struct thread *thread, address_t saved_flags)
+{
+	uint16_t step_flag = thread_arch(thread)->isa->step_flag, flags;
+
+	if (!thread_read(thread, saved_flags, &flags, sizeof flags) || !(flags & step_flag))
+		return;
+	flags &= ~step_flag;
+	memory_poke(&thread_space(thread)->memory, saved_flags, &flags, sizeof flags);
+}

@@ -89,8 +89,9 @@ struct thread {
 	bool is_new;		/* its first stop is yet to be handled */
 	bool was_running;	/* it was found by an attach */
 	bool enters_handler;	/* it was resumed so as to stop at a signal handler's first instruction */
-	bool rejoins_stop;	/* we ran it while its process was stopped, so it must report that again */
-	uint64_t parked_ns;	/* since when it has been waiting for the others, to be detached; or 0 */
+	bool steps_itself; /* the code that this handler interrupts has set the step flag of its own accord */
+	bool rejoins_stop; /* we ran it while its process was stopped, so it must report that again */
+	uint64_t parked_ns; /* since when it has been waiting for the others, to be detached; or 0 */
 	bool detaches_last;
 	bool stays_stopped;    /* after the detach, for a debugger */
 	int signal;	       /* to deliver when it resumes */
@@ -165,6 +166,9 @@ bool thread_is_at_trap(struct thread *thread);
 /* Reads memory as the thread could. */
 struct memory_reader thread_memory(struct thread *thread);
 bool thread_read(struct thread *thread, address_t address, void *buffer, size_t size);
+
+/* Takes a step's mark out of flags that were saved in memory. Restored, it would kill the program. */
+void thread_clear_step_flag(struct thread *thread, address_t saved_flags);
 
 /* Where the stack pointer sp is, to a thread with these registers. */
 struct position thread_position(struct thread *thread, address_t sp);

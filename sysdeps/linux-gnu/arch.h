@@ -18,6 +18,7 @@ struct registers {
 struct register_layout {
 	uint8_t count; /* any word from here on takes a request of its own, and is read only if asked for */
 	uint8_t pc, sp, result, thread_pointer;
+	uint8_t flags;		 /* those with the isa's step_flag, if it has one */
 	uint8_t result_high;	 /* with 32-bit words: the upper half of a 64-bit result */
 	uint8_t lane;		 /* a register that programs leave alone, which finds a thread's ring */
 	uint8_t syscall_number;	 /* where a program puts the number */
@@ -65,6 +66,9 @@ struct arch {
 
 	/* At a signal handler's first instruction: the alternate signal stack, empty if none is known. */
 	struct range (*signal_stack)(const struct registers *registers, const struct memory_reader *memory);
+
+	/* There too: where the interrupted code's flags are saved. NULL if the isa has no step_flag. */
+	address_t (*saved_flags)(const struct registers *registers);
 
 	/* Restates a thread that is in the kernel's stub for syscalls as in its caller. May be NULL. */
 	void (*leave_syscall_stub)(struct registers *registers, const struct memory_reader *memory);

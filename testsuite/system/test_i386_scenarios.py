@@ -15,7 +15,8 @@ from test_injection import test_what_the_program_gets, victim
 from test_linking import (imports, test_import_reached_by_pointer, test_import_reached_by_tail_call,
                           test_imports_that_share_a_body_keep_their_names)
 from test_shipped_prototypes import test_values_of_the_c_library
-from test_signals import (blocking, test_ignored_signal_does_not_interrupt_a_sleep, test_jump_out_of_a_fault_handler,
+from test_signals import (blocking, test_handler_returns_to_the_programs_own_trap_flag,
+                          test_ignored_signal_does_not_interrupt_a_sleep, test_jump_out_of_a_fault_handler,
                           test_restarted_read, test_signal_state_survives_probes,
                           test_signals_arrive_anywhere_and_no_call_is_lost)
 

@@ -23,6 +23,12 @@ def test_program_gets_its_own_sigtrap(tracer, build, scenario):
     trace.assert_counts({"func:on_signal": 10})
 
 
+@pytest.mark.machine("x86_64")
+@pytest.mark.parametrize("scenario, signals", [("signal_at_popf", 2), ("own_steps", 3)])
+def test_handler_returns_to_the_programs_own_trap_flag(tracer, build, scenario, signals):
+    assert len(tracer.play(build("signals.c"), scenario).of_kind("signal")) == signals
+
+
 @pytest.mark.parametrize("number", [signal.SIGTRAP, signal.SIGSYS, signal.SIGSEGV], ids=lambda number: number.name)
 @pytest.mark.parametrize("scenario", ["blocked", "pending", "ignored", "masked_by_handler", "masked_from_birth"])
 def test_signal_state_survives_probes(tracer, build, scenario, number):

@@ -29,19 +29,6 @@ static address_t make_copy(struct thread *thread, struct code original, bool see
 	return code.size && arena_fill(space, code, &point, 1) ? copy : 0;
 }
 
-/* A program that restored such flags would go on stepping, and die of it. */
-static void clear_pushed_step_flag(struct thread *thread)
-{
-	const struct arch *arch = thread_arch(thread);
-	address_t sp = thread_get(thread, arch->registers.sp);
-	uint16_t flags;
-
-	if (!thread_read(thread, sp, &flags, sizeof flags))
-		return;
-	flags &= ~arch->isa->step_flag;
-	memory_poke(&thread_space(thread)->memory, sp, &flags, sizeof flags);
-}
-
 /*
  * A step would make the store fail. So the steps only show whether the thread comes to the store, and if it
  * does, it starts again and runs to a trap behind it. The other threads are halted, so it goes the same way.
@@ -107,7 +94,7 @@ static void step_in_place(struct thread *thread, const struct probe *probe,
 	if (result == LOAN_STEPPED) {
 		loan_end(&loan);
 		if (instruction->sees_step)
-			clear_pushed_step_flag(thread);
+			thread_clear_step_flag(thread, thread_get(thread, thread_arch(thread)->registers.sp));
 		guard_repair(thread, SIGTRAP);
 	} else if (result != LOAN_GONE) {
 		thread->replay =

@@ -59,6 +59,15 @@ static struct range signal_stack(const struct registers *registers, const struct
 	return (struct range){ start, start ? start + read_word(memory, context + STACK_SIZE) : 0 };
 }
 
+/* The other handlers have the saved registers above their return address and their one argument. */
+static address_t saved_flags(const struct registers *registers)
+{
+	enum { SAVED_IN_CONTEXT = 20, SAVED_ON_STACK = 8, FLAGS = 64 };
+	address_t context = (uint32_t)registers->words[WORD(rcx)];
+
+	return (context ? context + SAVED_IN_CONTEXT : registers->words[WORD(rsp)] + SAVED_ON_STACK) + FLAGS;
+}
+
 static void leave_syscall_stub(struct registers *registers, const struct memory_reader *memory)
 {
 	struct machine_frame frame = { .pc = registers->words[WORD(rip)] };
@@ -88,6 +97,7 @@ const struct arch i386_arch = {
 		.count = sizeof(struct user_regs_struct) / sizeof(uint64_t),
 		.pc = WORD(rip),
 		.sp = WORD(rsp),
+		.flags = WORD(eflags),
 		.result = WORD(rax),
 		.result_high = WORD(rdx),
 		.thread_pointer = WORD(gs_base),
@@ -105,6 +115,7 @@ const struct arch i386_arch = {
 	.fetch_wide_registers = fetch_wide_registers,
 	.return_address = return_address,
 	.signal_stack = signal_stack,
+	.saved_flags = saved_flags,
 	.leave_syscall_stub = leave_syscall_stub,
 	.evaluate_getter = x86_evaluate_getter,
 	.has_shadow_stack = has_shadow_stack,

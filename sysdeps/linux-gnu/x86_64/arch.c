@@ -47,6 +47,11 @@ static struct range signal_stack(const struct registers *registers, const struct
 	return (struct range){ (address_t)stack.ss_sp, (address_t)stack.ss_sp + stack.ss_size };
 }
 
+static address_t saved_flags(const struct registers *registers)
+{
+	return registers->words[WORD(rdx)] + offsetof(ucontext_t, uc_mcontext.gregs[REG_EFL]);
+}
+
 static bool has_shadow_stack(pid_t tid)
 {
 	uint64_t pointer;
@@ -65,6 +70,7 @@ static const struct arch x86_64 = {
 		.count = sizeof(struct user_regs_struct) / sizeof(uint64_t),
 		.pc = WORD(rip),
 		.sp = WORD(rsp),
+		.flags = WORD(eflags),
 		.result = WORD(rax),
 		.thread_pointer = WORD(fs_base),
 		.lane = WORD(gs_base),
@@ -84,6 +90,7 @@ static const struct arch x86_64 = {
 	.fetch_wide_registers = x86_fetch_wide_registers,
 	.return_address = return_address,
 	.signal_stack = signal_stack,
+	.saved_flags = saved_flags,
 	.evaluate_getter = x86_evaluate_getter,
 	.has_shadow_stack = has_shadow_stack,
 };

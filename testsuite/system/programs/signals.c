@@ -222,3 +222,38 @@ SCENARIO(jump_from_handler)
 		ticks(1);
 	}
 }
+
+#ifndef __aarch64__
+/* The kernel delivers the signal as the syscall returns, with the thread at the popf. */
+void kill_before_popf(pid_t pid, int signal);
+void take_own_steps(void);
+#ifdef __i386__
+ASM_FUNCTION(kill_before_popf, "push %ebx; mov 8(%esp), %ebx; mov 12(%esp), %ecx; mov $37, %eax\n"
+			       "pushf; int $0x80; popf; pop %ebx; ret");
+ASM_FUNCTION(take_own_steps, "pushf; pushf; orb $1, 1(%esp); popf; nop; nop; popf; ret");
+#else
+ASM_FUNCTION(kill_before_popf, "mov $62, %eax; pushf; syscall; popf; ret");
+ASM_FUNCTION(take_own_steps, "pushf; pushf; orb $1, 1(%rsp); popf; nop; nop; popf; ret");
+#endif
+
+static void on_plain_signal(int signal)
+{
+	received++;
+}
+
+SCENARIO(signal_at_popf)
+{
+	handle(SIGUSR1, on_signal, 0);
+	signal(SIGUSR2, on_plain_signal);
+	kill_before_popf(getpid(), SIGUSR1);
+	kill_before_popf(getpid(), SIGUSR2);
+	REQUIRE(received == 2);
+}
+
+SCENARIO(own_steps)
+{
+	handle(SIGTRAP, on_signal, 0);
+	take_own_steps();
+	REQUIRE(received == 3);
+}
+#endif

@@ -8,8 +8,8 @@ from processes import Process, status_of, threads_of, tracer_of, wait_until
 
 
 def live_thread(pid):
-    """A zombie leader shows no memory or descriptors."""
-    return pid if status_of(pid)["State"][0] != "Z" else max(set(threads_of(pid)) - {pid})
+    """A zombie leader shows no memory or descriptors. The next oldest thread lasts, and is listed next."""
+    return pid if status_of(pid)["State"][0] != "Z" else int(os.listdir(f"/proc/{pid}/task")[1])
 
 
 def mappings_of(pid):

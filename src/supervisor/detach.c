@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "supervisor/front.h"
 #include "supervisor/jumps/drain.h"
 #include "supervisor/jumps/evacuate.h"
 #include "supervisor/jumps/lanes.h"
@@ -12,7 +13,7 @@
 #include "supervisor/roster.h"
 
 /* A thread that takes longer to stop is stuck in the kernel, and must not hold up the others. */
-enum { PATIENCE_NS = 250000000 };
+enum { PATIENCE_NS = 250000000, HOPE_NS = 4 * PATIENCE_NS };
 
 void detach_space(struct space *space)
 {
@@ -36,6 +37,7 @@ void detach_all(struct session *session)
 	g_autoptr(GList) threads = g_hash_table_get_values(session->threads);
 
 	session->ending = true;
+	session->ending_ns = session_now(session);
 	for (GList *link = threads; link; link = link->next) {
 		const struct thread *thread = link->data;
 
@@ -130,6 +132,15 @@ bool detach_thread(struct thread *thread)
 	return true;
 }
 
+/* Only a stopped thread can be put back as it was, and one that waits for a dead server may never stop. */
+static void note_if_stuck(const struct thread *thread)
+{
+	struct proc_status status;
+
+	if (!thread->session->launched && proc_status(thread->tid, &status) && status.state == 'D')
+		front_note_stuck(thread->session->front, thread->tid);
+}
+
 void detach_stragglers(struct session *session)
 {
 	g_autoptr(GList) tids = g_hash_table_get_keys(session->threads);
@@ -144,5 +155,7 @@ void detach_stragglers(struct session *session)
 			forget(thread);
 		else if (thread->parked_ns)
 			release_parked(thread->process, now - thread->parked_ns > PATIENCE_NS);
+		else if (session->ending && now - session->ending_ns > HOPE_NS)
+			note_if_stuck(thread);
 	}
 }

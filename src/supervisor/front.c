@@ -25,8 +25,9 @@ struct front {
 	struct rlimit inherited_files;
 	unsigned endings_seen;
 	int last_straw; /* the signal at which the front process killed the supervisor, or 0 */
+	bool walks_out; /* it leaves the supervisor to finish alone */
 
-	_Atomic pid_t program;
+	_Atomic pid_t program, stuck_thread;
 	_Atomic int stop_signal;
 	_Atomic bool released, has_debug_stop;
 	_Atomic int64_t delivered_us[NSIG];
@@ -139,6 +140,8 @@ static void end_trace(struct front *front, int signal)
 	if (++front->endings_seen > 2 && front->released && !front->program) {
 		front->last_straw = signal;
 		kill(front->supervisor, SIGKILL);
+	} else if (front->stuck_thread && !front->released) {
+		front->walks_out = true;
 	} else {
 		kill(front->supervisor, front->program ? FRONT_SIGNAL_GRACE : SIGTERM);
 	}
@@ -177,6 +180,13 @@ int front_wait(struct front *front, GError **error)
 	while (waitpid(front->supervisor, &status, WNOHANG) != front->supervisor) {
 		if (sigwaitinfo(&front->watched, &info) > 0 && info.si_signo != SIGCHLD)
 			react(front, &info);
+		if (front->walks_out) {
+			fail(error, ERROR_FAILED,
+			     "thread %d is in an uninterruptible sleep; the detach and the trace are "
+			     "finished in the background when it wakes",
+			     front->stuck_thread);
+			return W_EXITCODE(ERROR_FAILED, 0);
+		}
 	}
 	/* Without a word, which might block as the output did. */
 	if (WIFSIGNALED(status) && front->last_straw)
@@ -232,6 +242,11 @@ void front_note_program_end(struct front *front)
 void front_note_debug_stop(struct front *front)
 {
 	front->has_debug_stop = true;
+}
+
+void front_note_stuck(struct front *front, pid_t tid)
+{
+	front->stuck_thread = tid;
 }
 
 void front_note_release(struct front *front)

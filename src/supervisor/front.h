@@ -46,6 +46,9 @@ void front_note_program_end(struct front *front);
 /* A process is being left stopped for a debugger. That stop is not mirrored, and Ctrl-C ends it. */
 void front_note_debug_stop(struct front *front);
 
+/* The detach is held up by a thread that cannot stop. If asked again, the front process ends without us. */
+void front_note_stuck(struct front *front, pid_t tid);
+
 /* Nothing is traced any more, so the supervisor may be killed. */
 void front_note_release(struct front *front);
 

@@ -16,8 +16,9 @@ struct session {
 	pid_t launched;	     /* 0 if nothing was launched, or once it has ended */
 	pid_t program; /* the process whose end the command shares: the launched one, or the first attached */
 	int program_status;
-	bool is_releasing; /* some process has been, or is being, let go */
-	bool ending;	   /* every process is being let go */
+	bool is_releasing;  /* some process has been, or is being, let go */
+	bool ending;	    /* every process is being let go */
+	uint64_t ending_ns; /* since when */
 
 	GList *held; /* the threads that an injected delay keeps stopped */
 

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import signal
 
 import pytest
 
@@ -74,6 +75,17 @@ def test_exec_in_a_process_whose_leader_was_gone_at_the_attach(tracer, races):
     target.send("x")
     assert target.read_line() == "replaced"
     assert len(live.end().of_kind("exec")) == 1
+
+
+def test_detach_from_a_stuck_thread_can_be_left_to_the_background(cli, races):
+    target = Process(races, "slow_vfork")
+    assert target.read_line() == "ready"
+    live = cli.attach(target.pid)
+    wait_until(lambda: live.send_signal(signal.SIGINT) or live.poll() is not None, "the command to give up")
+    assert target.finish().status == 0
+    trace = live.end()
+    assert trace.status == 1 and f"thread {target.pid} is in an uninterruptible sleep" in trace.stderr
+    assert target.pid in [event["pid"] for event in trace.of_kind("detach")]
 
 
 def test_process_that_is_slow_to_stop_is_traced_once_it_does(tracer, races):

@@ -32,7 +32,8 @@ struct front {
 	_Atomic bool released, has_debug_stop;
 	_Atomic int64_t delivered_us[NSIG];
 
-	int status, error_code;
+	int status;
+	_Atomic int error_code;
 	char error[1024];
 };
 
@@ -170,6 +171,12 @@ static void react(struct front *front, const siginfo_t *info)
 		kill(program, SIGCONT);
 }
 
+static int report_failure(const struct front *front, GError **error)
+{
+	fail(error, front->error_code, "%s", front->error);
+	return W_EXITCODE(front->error_code, 0);
+}
+
 int front_wait(struct front *front, GError **error)
 {
 	siginfo_t info;
@@ -180,6 +187,8 @@ int front_wait(struct front *front, GError **error)
 	while (waitpid(front->supervisor, &status, WNOHANG) != front->supervisor) {
 		if (sigwaitinfo(&front->watched, &info) > 0 && info.si_signo != SIGCHLD)
 			react(front, &info);
+		if (front->stuck_thread && front->error_code)
+			return report_failure(front, error);
 		if (front->walks_out) {
 			fail(error, ERROR_FAILED,
 			     "thread %d is in an uninterruptible sleep; the detach and the trace are "
@@ -198,11 +207,7 @@ int front_wait(struct front *front, GError **error)
 			     : "what it traced may still hold probes, so restart that");
 		return W_EXITCODE(ERROR_FAILED, 0);
 	}
-	if (front->error_code) {
-		fail(error, front->error_code, "%s", front->error);
-		return W_EXITCODE(front->error_code, 0);
-	}
-	return front->status;
+	return front->error_code ? report_failure(front, error) : front->status;
 }
 
 bool front_leave(struct front *front, pid_t program)
@@ -246,7 +251,8 @@ void front_note_debug_stop(struct front *front)
 
 void front_note_stuck(struct front *front, pid_t tid)
 {
-	front->stuck_thread = tid;
+	if (!atomic_exchange(&front->stuck_thread, tid) && !front_is_gone(front))
+		kill(front->pid, SIGCHLD);
 }
 
 void front_note_release(struct front *front)
@@ -254,12 +260,14 @@ void front_note_release(struct front *front)
 	front->released = true;
 }
 
-void front_exit(struct front *front, int status, const GError *error)
+void front_note_failure(struct front *front, const GError *error)
+{
+	g_strlcpy(front->error, error->message, sizeof front->error);
+	front->error_code = error->domain == TRACER_ERROR ? error->code : ERROR_FAILED;
+}
+
+void front_exit(struct front *front, int status)
 {
 	front->status = status;
-	if (error) {
-		front->error_code = error->domain == TRACER_ERROR ? error->code : ERROR_FAILED;
-		g_strlcpy(front->error, error->message, sizeof front->error);
-	}
 	_exit(0);
 }

@@ -46,10 +46,16 @@ void front_note_program_end(struct front *front);
 /* A process is being left stopped for a debugger. That stop is not mirrored, and Ctrl-C ends it. */
 void front_note_debug_stop(struct front *front);
 
-/* The detach is held up by a thread that cannot stop. If asked again, the front process ends without us. */
+/*
+ * The detach is held up by a thread that cannot stop. The front process ends without us if it is asked again,
+ * or has a failure to report.
+ */
 void front_note_stuck(struct front *front, pid_t tid);
 
 /* Nothing is traced any more, so the supervisor may be killed. */
 void front_note_release(struct front *front);
 
-G_GNUC_NORETURN void front_exit(struct front *front, int status, const GError *error);
+/* The command is to end with this error, whatever the program's status. */
+void front_note_failure(struct front *front, const GError *error);
+
+G_GNUC_NORETURN void front_exit(struct front *front, int status);

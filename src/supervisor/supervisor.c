@@ -75,8 +75,9 @@ static void session_clear(struct session *session)
 }
 
 /* Lets go of what a failed start had already seized, without a word to the sink. */
-static void retreat(struct session *session)
+static void retreat(struct session *session, const GError *error)
 {
+	front_note_failure(session->front, error);
 	session->stream.sink = session->muted.sink;
 	attach_survey(session);
 	detach_all(session);
@@ -108,10 +109,8 @@ static bool start(struct session *session, struct host host, struct ftrace *ftra
 	/* Only now, so that the program has inherited neither our session nor our signal handlers. */
 	if (options->command)
 		stand_alone(session);
-	if (!started) {
-		retreat(session);
+	if (!started)
 		return false;
-	}
 	session_start(session);
 	for (unsigned i = 0; i < ended->len; i++)
 		session_warn(session, "there is no live process %d, so only the others are traced",
@@ -181,16 +180,20 @@ G_GNUC_NORETURN static void supervise(const struct supervisor_options *options, 
 
 	if (started)
 		loop_run(&session);
+	else
+		retreat(&session, error);
 	observers_release(&session);
 	alarms_disarm();
 	front_note_release(front);
 	if (started)
 		finish(&session);
 	sink->ops->close(sink, started ? &error : NULL);
+	if (started && error)
+		front_note_failure(front, error);
 	await_program(&session);
 	observers_close(&session);
 	session_clear(&session);
-	front_exit(front, session.program_status, error);
+	front_exit(front, session.program_status);
 }
 
 static bool check_proc(GError **error)

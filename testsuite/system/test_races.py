@@ -88,6 +88,17 @@ def test_detach_from_a_stuck_thread_can_be_left_to_the_background(cli, races):
     assert target.pid in [event["pid"] for event in trace.of_kind("detach")]
 
 
+def test_stuck_thread_does_not_hold_up_a_refusal(cli, races):
+    target, taken = Process(races, "slow_vfork"), Process("cat")
+    assert target.read_line() == "ready"
+    cli.attach(taken.pid)
+    refused = cli.start("-p", target.pid, "-p", taken.pid)
+    wait_until(lambda: refused.poll() is not None, "the command to fail")
+    assert target.finish().status == 0
+    result = refused.finish()
+    assert result.status == 1 and f"cannot attach to {taken.pid}" in result.stderr
+
+
 def test_process_that_is_slow_to_stop_is_traced_once_it_does(tracer, races):
     target = Process(races, "slow_vfork")
     assert target.read_line() == "ready"

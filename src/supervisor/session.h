@@ -37,7 +37,8 @@ struct session {
 	GHashTable *shown_points; /* the function of the first point with each name and source */
 	uint32_t function_count, place_count;
 	uint64_t stray_place_count; /* those that are in no module */
-	uint8_t *capture;	    /* the latest live capture */
+	uint64_t unknown_syscall_count;
+	uint8_t *capture; /* the latest live capture */
 	uint32_t capture_room;
 
 	unsigned own_filters; /* the seccomp filters that the supervisor itself runs under */

@@ -116,6 +116,20 @@ def test_python_on_attach(tracer):
     assert server.finish().status == 0
 
 
+def test_python_names_are_bounded(cli):
+    script = """if True:
+        def known(): pass
+        def late(): known()
+        known()
+        for number in range(9000):
+            exec(known.__code__.replace(co_filename=f"{number:4000}"))
+        late()"""
+    trace = cli.trace("--python", "--no-libcall", "--no-syscall", "--filter", "<other>", PYTHON[0], "-Sc", script)
+    assert "their names take more than 32 MiB" in trace.messages
+    assert [call.path for call in trace.calls("python:known")] == [["python:<other>", "python:known"]]
+    assert {call.how for call in trace.calls()} == {"return"}
+
+
 def test_python_says_what_it_cannot_trace(cli, build):
     assert "found no CPython interpreter" in cli.trace("--python", "true").messages
     unmarked = build("source_lines.c", "-Dmeasure=PyEval_EvalCode")

@@ -103,6 +103,13 @@ def test_callers_are_bounded(cli, program):
     assert "more than 262144 addresses outside any module" in result.stderr
 
 
+def test_unknown_syscalls_are_bounded(cli, program):
+    trace = cli.trace("-c", "-L", "-S", program, "make_up_syscalls", 16384 + 7)
+    assert trace.status == 0, trace
+    trace.assert_counts({"sys:syscall_0x10000": 2, "sys:syscall_0x13fff": 1, "sys:syscall_other": 7})
+    assert "more than 16384 unknown syscall numbers" in trace.messages
+
+
 @pytest.mark.parametrize("seed, number", enumerate([0, 9, 13, 15, 56, 59, 231, 1 << 40], start=2))
 def test_request_to_the_supervisor_is_forged(cli, program, seed, number):
     trace = cli.trace(*JUMPS, "-S", program, "forge_request", seed, number)

@@ -30,7 +30,10 @@ static uint64_t number_of(const struct syscall_table *table, const char *name)
 {
 	uint64_t number = syscall_number(table, name);
 
-	return number < table->count ? number : g_ascii_strtoull(name + strlen("syscall_"), NULL, 0);
+	if (number < table->count)
+		return number;
+	return g_str_has_prefix(name, "syscall_0") ? g_ascii_strtoull(name + strlen("syscall_"), NULL, 0)
+						   : UINT64_MAX;
 }
 
 static struct strace_manner manner_of(const void *context, const char *syscall, bool is_narrow)

@@ -7,6 +7,9 @@
 #include "supervisor/faults/injection.h"
 #include "symbols/demangle.h"
 
+/* A program can make up syscall numbers without end, and each would take memory for good. */
+enum { UNKNOWN_SYSCALLS_MAX = 1 << 14 };
+
 static const char *const stack_switchers[] = {
 	"swapcontext", "__swapcontext", "jump_fcontext", "ontop_fcontext", "libucontext_swapcontext", NULL,
 };
@@ -298,6 +301,16 @@ struct callee *callee_of_syscall(struct session *session, const struct arch *arc
 			      .arch = arch };
 	struct callee *callee = g_hash_table_lookup(session->callees, &key);
 
+	if (!callee && !name && ++session->unknown_syscall_count > UNKNOWN_SYSCALLS_MAX) {
+		key.function.symbol = "syscall_other";
+		callee = g_hash_table_lookup(session->callees, &key);
+		if (!callee)
+			session_warn(
+				session,
+				"the program has used more than %d unknown syscall numbers, so new ones are "
+				"shown as %s",
+				UNKNOWN_SYSCALLS_MAX, key.function.symbol);
+	}
 	if (callee)
 		return callee;
 	callee = callee_new(session, &key);

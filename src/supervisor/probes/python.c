@@ -7,9 +7,14 @@
 /* A marker is either in a small function that the interpreter's loop calls, or inlined into that loop. */
 enum { HELPER_SIZE_MAX = 1024 };
 
+/* A program that compiles code as it runs has no end of names, and each takes memory for good. */
+enum { FUNCTIONS_MAX = 1 << 18, NAMES_SIZE_MAX = 32 << 20 };
+
 struct python {
 	struct type_pool *pool;
 	GHashTable *callees; /* by the text of a struct code_name */
+	size_t names_size;
+	struct callee *other; /* stands for all that came too late to have one of their own */
 	GString *key;
 	bool saw_interpreter;
 };
@@ -29,10 +34,12 @@ struct python *python_new(void)
 {
 	struct python *python = g_new(struct python, 1);
 
-	*python = (struct python){ type_pool_new(),
-				   g_hash_table_new_full((GHashFunc)g_string_hash, (GEqualFunc)g_string_equal,
-							 key_free, NULL),
-				   g_string_new(NULL), false };
+	*python = (struct python){
+		.pool = type_pool_new(),
+		.callees = g_hash_table_new_full((GHashFunc)g_string_hash, (GEqualFunc)g_string_equal,
+						 key_free, NULL),
+		.key = g_string_new(NULL),
+	};
 	return python;
 }
 
@@ -143,23 +150,44 @@ static struct code_name read_name(GString *key, const struct call_values *values
 	return (struct code_name){ key->str, key->str + strlen(key->str) + 1, line };
 }
 
+static struct callee *make_callee(struct python *python, struct session *session, struct code_name code)
+{
+	const char *file = type_pool_string(python->pool, code.file);
+	struct function function = {
+		.layer = LAYER_PYTHON, .symbol = code.name, .module = file, .file = file, .line = code.line
+	};
+
+	return callee_of_source(session, &function, NULL, 0);
+}
+
 static struct callee *find_callee(struct python *python, struct session *session, struct code_name code)
 {
-	struct callee *callee = g_hash_table_lookup(python->callees, python->key);
+	struct callee *callee = g_hash_table_lookup(python->callees, python->key) ?: python->other;
 
-	if (!callee) {
-		const char *file = type_pool_string(python->pool, code.file);
-		struct function function = { .layer = LAYER_PYTHON,
-					     .symbol = code.name,
-					     .module = file,
-					     .file = file,
-					     .line = code.line };
-
-		callee = callee_of_source(session, &function, NULL, 0);
-		g_hash_table_insert(python->callees,
-				    g_string_new_len(python->key->str, (gssize)python->key->len), callee);
+	if (callee)
+		return callee;
+	python->names_size += python->key->len;
+	if (g_hash_table_size(python->callees) == FUNCTIONS_MAX || python->names_size > NAMES_SIZE_MAX) {
+		session_warn(session,
+			     "the program has called more than %d Python functions, or their names take more "
+			     "than %d MiB, so new ones are shown as <other>",
+			     FUNCTIONS_MAX, NAMES_SIZE_MAX >> 20);
+		return python->other =
+			       make_callee(python, session, (struct code_name){ "<other>", "<other>", 0 });
 	}
+	callee = make_callee(python, session, code);
+	g_hash_table_insert(python->callees, g_string_new_len(python->key->str, (gssize)python->key->len),
+			    callee);
 	return callee;
+}
+
+static bool is_named(const struct python *python, const struct frame *frame, struct code_name code)
+{
+	const struct function *function = frame->function;
+
+	return callee_of_frame(frame) == python->other ||
+	       (function->layer == LAYER_PYTHON && !strcmp(function->symbol, code.name) &&
+		!strcmp(function->file, code.file));
 }
 
 /*
@@ -186,7 +214,6 @@ void python_hit(struct python *python, struct thread *thread, const struct point
 	const struct frame *top = walker_top(walker);
 
 	/* A function that was running before an attach has no frame. */
-	if (top && top->address == position.address && top->function->layer == LAYER_PYTHON &&
-	    !strcmp(top->function->symbol, code.name) && !strcmp(top->function->file, code.file))
+	if (top && top->address == position.address && is_named(python, top, code))
 		walker_leave(walker, &returned);
 }

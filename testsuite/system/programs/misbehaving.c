@@ -290,6 +290,13 @@ SCENARIO(forge_callers)
 	have_rings_read();
 }
 
+SCENARIO(make_up_syscalls)
+{
+	REPEAT(strtol(arguments[0], NULL, 0))
+		REQUIRE(syscall(0x10000 + turn) == -1 && errno == ENOSYS);
+	REQUIRE(syscall(0x10000) == -1);
+}
+
 /* Asks for the supervisor, in the name of a site and a syscall that it was not at. */
 SCENARIO(forge_request)
 {

@@ -109,6 +109,11 @@ START_TEST(refuses_what_it_cannot_move)
 		0xd73f083e, /* blraa x1, x30 */
 		0x9c000080, /* ldr q0, .+16 */
 		0x16000000, /* b .-0x8000000 */
+		0x0420bc20, /* movprfx z0, z1 */
+		0x04d03fff, /* movprfx z31.d, p7/z, z31.d */
+		0x19010440, /* cpyfp [x0]!, [x1]!, x2! */
+		0x1d810440, /* cpye [x0]!, [x1]!, x2! */
+		0x19c24420, /* setm [x0]!, x1!, x2 */
 	};
 	uint8_t moved[MOVED_MAX];
 

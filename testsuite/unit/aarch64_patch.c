@@ -16,6 +16,8 @@ enum { BIAS = 0x400000, FILE_START = START - BIAS, STUB = START - 0x100000 };
 #define BLR_X30 0xd63f03c0U
 #define CBZ_AFTER_NEXT 0xb4000040U /* cbz x0, .+8 */
 #define MOV_SIGRETURN 0xd2801168U  /* mov x8, #139 */
+#define MOVPRFX 0x0420bc20U	   /* movprfx z0, z1 */
+#define ADD_VECTORS 0x04800040U	   /* add z0.s, p0/m, z0.s, z2.s */
 #define HOOK 0x0000cafeU
 
 struct bench {
@@ -150,6 +152,9 @@ START_TEST(each_doubt_leaves_a_trap)
 		{ { A64_SVC }, .refusal = "cannot be moved" },
 		{ { A64_BRK }, .refusal = "cannot be moved" },
 		{ { BLR_X30 }, .refusal = "cannot be moved" },
+		{ { MOVPRFX, ADD_VECTORS, ADD_VECTORS }, 0, .refusal = "cannot be moved" },
+		{ { MOVPRFX, ADD_VECTORS, ADD_VECTORS }, 1, .refusal = "prefix" },
+		{ { MOVPRFX, ADD_VECTORS, ADD_VECTORS }, 2, .refusal = NULL },
 		{ { BL_NEXT }, .refusal = NULL },
 		{ { BL_NEXT }, .keep_calls = true, .refusal = "shadow stack" },
 		{ { MOV_SIGRETURN, A64_SVC }, .refusal = "trampoline" },

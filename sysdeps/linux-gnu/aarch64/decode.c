@@ -100,3 +100,13 @@ bool a64_is_landing(uint32_t word)
 {
 	return a64_is_call_landing(word) || word == BTI_J;
 }
+
+bool a64_is_prefix(uint32_t word)
+{
+	return (word & 0xfffffc00) == 0x0420bc00 || (word & 0xff3ee000) == 0x04102000;
+}
+
+bool a64_is_memory_step(uint32_t word)
+{
+	return (word & 0x3b200c00) == 0x19000400;
+}

@@ -48,6 +48,13 @@ bool a64_is_call_landing(uint32_t word);
 /* Whether any indirect branch may. A trap may stand in for such an instruction, but a jump may not. */
 bool a64_is_landing(uint32_t word);
 
+/* Whether it is SVE's movprfx. The instruction that it prefixes must follow, or a trap in that one's place.
+ */
+bool a64_is_prefix(uint32_t word);
+
+/* Whether it is one of the three in a row that copy or set memory, as are cpyp, cpym and cpye. */
+bool a64_is_memory_step(uint32_t word);
+
 static inline uint32_t a64_bits(uint32_t word, unsigned lowest, unsigned count)
 {
 	return word >> lowest & ((1U << count) - 1);

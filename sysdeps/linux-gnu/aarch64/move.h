@@ -20,7 +20,10 @@ static inline address_t a64_here(const struct a64_assembly *assembly)
 void a64_emit(struct a64_assembly *assembly, uint32_t word);
 void a64_emit_jump(struct a64_assembly *assembly, address_t target);
 
-/* All can be but those that would need a spare register: a call through x30, and a vector's literal load. */
+/*
+ * All can be but those that need their neighbours, and those that would need a spare register: a call through
+ * x30, and a vector's literal load.
+ */
 bool a64_can_move(const struct a64_instruction *instruction);
 
 /*

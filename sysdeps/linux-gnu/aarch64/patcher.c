@@ -77,13 +77,15 @@ static bool is_needed_as_landing(struct code code, const struct a64_instruction 
 static const char *why_it_must_stay(const struct patch_request *request, struct code code, address_t address)
 {
 	size_t offset = address - code.address;
-	struct a64_instruction instruction;
+	struct a64_instruction instruction, before;
 	struct range sequence;
 
 	if (!a64_decode_at(code, address, &instruction))
 		return "it is not at an instruction";
 	if (instruction.flow == FLOW_SYSCALL || instruction.flow == FLOW_TRAP || !a64_can_move(&instruction))
 		return "its instruction cannot be moved";
+	if (a64_decode_at(code, address - A64_SIZE, &before) && a64_is_prefix(before.word))
+		return "a jump cannot follow the prefix before it";
 	if (instruction.flow == FLOW_CALL && request->keep_calls)
 		return "a call cannot be moved under a shadow stack";
 	if (is_needed_as_landing(code, &instruction))

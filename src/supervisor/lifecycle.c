@@ -21,8 +21,11 @@
 #include "supervisor/roster.h"
 #include "supervisor/syscall.h"
 
-/* The main stack may grow down to the mapping below it, but a limit this large means little. */
-#define STACK_GROWTH_MAX (1ULL << 32)
+/* The main stack may grow down to the mapping below it, but a wide gap may be for later mappings too. */
+static address_t stack_growth_max(address_t top)
+{
+	return MIN(1ULL << 32, top / 16);
+}
 
 static struct range find_home(struct thread *thread)
 {
@@ -36,7 +39,7 @@ static struct range find_home(struct thread *thread)
 
 		if (sp > range.start && sp <= range.end) {
 			if (g_str_equal(area->path, "[stack]"))
-				range.start = MAX(floor, range.end - STACK_GROWTH_MAX);
+				range.start = MAX(floor, range.end - stack_growth_max(range.end));
 			return (struct range){ range.start, range.end + 1 };
 		}
 		floor = range.end;

@@ -19,6 +19,13 @@ def test_longjmp_unwinds_what_it_passes(tracer, flow):
     assert [(call.parent.label, call.parent.ret) for call in trace.calls("tick")] == [("func:land", 2)] * 10
 
 
+def test_large_frames_are_on_one_stack(tracer, flow):
+    trace = tracer.play(flow, "large_frames")
+    assert [(call.parent.label, call.how) for call in trace.calls("sink")] == [
+        ("func:large_frames", "unwound"), *[("func:sink", "unwound")] * 3]
+    assert [call.parent.label for call in trace.calls("tick")] == ["func:large_frames"]
+
+
 def test_call_that_runs_again_is_not_a_tail_call(tracer, flow):
     calls = tracer.play(flow, "unannounced_jumps").calls("bail_out")
     assert [(call.parent.label, call.how) for call in calls] == [("func:unannounced_jumps", "unwound")] * 10

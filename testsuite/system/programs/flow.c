@@ -31,6 +31,26 @@ SCENARIO(long_jumps)
 		REQUIRE(land() == 2);
 }
 
+/* Each frame is as large as a coroutine's whole stack, and together they make the thread's stack grow. */
+KEEP void sink(int floors)
+{
+	volatile char ballast[100000];
+
+	ballast[0] = 1;
+	if (floors > 1)
+		sink(floors - 1);
+	else if (ballast[0])
+		longjmp(escape, 1);
+	NOT_A_TAIL_CALL();
+}
+
+SCENARIO(large_frames)
+{
+	if (setjmp(escape) == 0)
+		sink(4);
+	REQUIRE(tick(0) == 1);
+}
+
 /* The same call instruction runs again with the same stack pointer, which must not pass for a tail call. */
 static void *bare_escape[5];
 

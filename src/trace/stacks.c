@@ -194,8 +194,9 @@ static inline bool holds(const struct walker *walker, const struct stack *stack,
 {
 	address_t address = position.address;
 
+	/* Since a stack was emptied, its goroutine may have opened calls in another thread. */
 	if (position.goroutine || stack->goroutine)
-		return position.goroutine == stack->goroutine;
+		return position.goroutine == stack->goroutine && stack->depth;
 	bool on_signal_stack = range_contains(walker->signal_range, address);
 	bool at_home = !on_signal_stack && range_contains(walker->home_range, address);
 

@@ -206,6 +206,22 @@ START_TEST(goroutines_at_one_offset_are_apart)
 	expect_story(&world, "f{g{}}n");
 }
 
+START_TEST(a_goroutine_brings_its_calls_back_to_a_thread_that_it_has_left)
+{
+	struct world world;
+	struct walker *walker = world_open(&world);
+	const struct position outer = { .goroutine = 1, .address = 0x500 },
+			      inner = { .goroutine = 1, .address = 0x400 };
+
+	enter_at(walker, outer, &f);
+	ck_assert(leave_at(walker, outer));
+	enter_at(walker + 1, outer, &g);
+	enter_at(walker, inner, &h);
+	ck_assert_uint_eq(walker->active->depth, 2);
+	ck_assert(leave_at(walker, outer));
+	expect_story(&world, "f{}g{h{}u}");
+}
+
 START_TEST(a_child_inherits_the_open_calls)
 {
 	struct world world;
@@ -317,5 +333,5 @@ UNIT_SUITE("stacks", a_return_unwinds_what_it_passes, an_entry_higher_up_unwinds
 	   a_return_with_no_frame_changes_nothing, coroutines_keep_their_frames_while_parked,
 	   a_coroutine_returns_in_another_thread_with_its_time,
 	   a_signal_stack_above_the_frames_unwinds_nothing, goroutines_at_one_offset_are_apart,
-	   a_child_inherits_the_open_calls, cost_is_taken_out_but_never_makes_time_run_back,
-	   the_quick_way_gives_the_same_events)
+	   a_goroutine_brings_its_calls_back_to_a_thread_that_it_has_left, a_child_inherits_the_open_calls,
+	   cost_is_taken_out_but_never_makes_time_run_back, the_quick_way_gives_the_same_events)

@@ -41,6 +41,11 @@ def test_signal_state_survives_when_syscalls_are_not_selected(tracer, build, sce
     trace.assert_counts({"func:tick": 10})
 
 
+def test_code_of_a_signal_is_signed(cli, build):
+    trace = cli.play(build("signals.c"), "masked_by_handler", int(signal.SIGTRAP))
+    assert {event["args"][0]["value"]["si_code"] for event in trace.of_kind("signal")} == {-6}  # SI_TKILL
+
+
 @pytest.mark.parametrize("stack", [[], ["alternate"]], ids=["same stack", "alternate stack"])
 def test_jump_out_of_a_fault_handler(tracer, build, stack):
     trace = tracer.play(build("signals.c"), "jump_from_handler", *stack)

@@ -9,6 +9,7 @@
 
 enum {
 	RECORD_NAME = 4,
+	RECORD_ARGUMENTS = 8,
 	RECORD_DEFERRETURN = 12,
 	RECORD_FLAGS_1_18 = 37,
 	RECORD_FLAGS_1_20 = 41,
@@ -43,7 +44,8 @@ struct go_table {
 
 struct go_function {
 	struct symbol symbol;
-	address_t deferreturn; /* where it resumes after a recovered panic, or 0 */
+	address_t deferreturn;	/* where it resumes after a recovered panic, or 0 */
+	int32_t arguments_size; /* negative if it is not known */
 	bool is_assembly;
 };
 
@@ -146,6 +148,17 @@ static bool find_table(struct module *module, struct go_table *table)
 	return false;
 }
 
+/* It has no rows if there is none. */
+static const struct go_table *table_of(struct module *module)
+{
+	if (!module->go_table) {
+		module->go_table = g_new0(struct go_table, 1);
+		if (!find_table(module, module->go_table))
+			module->go_table->count = 0;
+	}
+	return module->go_table;
+}
+
 static bool is_never_called(const char *name)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(never_called); i++) {
@@ -165,6 +178,7 @@ static bool read_function(const struct go_table *table, size_t index, struct go_
 	uint64_t end = cursor_unsigned(&row, 4);
 	struct cursor name_field = cursor_after(record, RECORD_NAME);
 	struct cursor name = cursor_after(table->names, cursor_unsigned(&name_field, 4));
+	struct cursor arguments_field = cursor_after(record, RECORD_ARGUMENTS);
 	struct cursor defer_field = cursor_after(record, RECORD_DEFERRETURN);
 	struct cursor flags_field = cursor_after(record, table->flags_offset);
 	uint64_t deferreturn = cursor_unsigned(&defer_field, 4), flags = cursor_unsigned(&flags_field, 1);
@@ -172,6 +186,7 @@ static bool read_function(const struct go_table *table, size_t index, struct go_
 	*function = (struct go_function){
 		.symbol = { cursor_string(&name), table->text + start, end - start, 0 },
 		.deferreturn = deferreturn ? table->text + start + deferreturn : 0,
+		.arguments_size = (int32_t)cursor_signed(&arguments_field, 4),
 		.is_assembly = flags & FLAG_ASSEMBLY,
 	};
 	if ((flags & FLAG_TOP_FRAME) || is_never_called(function->symbol.name))
@@ -196,16 +211,12 @@ static void mark_wrapper(struct module *module, struct symbol *body, bool body_i
 
 void go_add_functions(struct module *module, GArray *symbols)
 {
-	struct go_table table;
+	const struct go_table *table = table_of(module);
 	struct go_function function, twin;
-
-	if (!find_table(module, &table))
-		return;
-
 	g_autoptr(GHashTable) indexes = g_hash_table_new(g_str_hash, g_str_equal);
 	size_t first = symbols->len;
 
-	for (size_t i = 0; i < table.count && read_function(&table, i, &function); i++) {
+	for (size_t i = 0; i < table->count && read_function(table, i, &function); i++) {
 		const char *name = module_admit_name(module, function.symbol.name);
 		void *index;
 
@@ -214,7 +225,7 @@ void go_add_functions(struct module *module, GArray *symbols)
 		/* Instances of a generic function share a name as well, which has "[...]" in it. */
 		if (!g_hash_table_lookup_extended(indexes, name, NULL, &index))
 			g_hash_table_insert(indexes, (char *)name, GSIZE_TO_POINTER(i));
-		else if (!strpbrk(name, "[(") && read_function(&table, GPOINTER_TO_SIZE(index), &twin))
+		else if (!strpbrk(name, "[(") && read_function(table, GPOINTER_TO_SIZE(index), &twin))
 			mark_wrapper(module,
 				     &g_array_index(symbols, struct symbol, first + GPOINTER_TO_SIZE(index)),
 				     twin.is_assembly, &function.symbol);
@@ -224,14 +235,32 @@ void go_add_functions(struct module *module, GArray *symbols)
 
 void go_add_resume_points(struct module *module, GArray *addresses)
 {
-	struct go_table table;
+	const struct go_table *table = table_of(module);
 	struct go_function function;
 
-	if (!find_table(module, &table))
-		return;
-	for (size_t i = 0; i < table.count && read_function(&table, i, &function); i++)
+	for (size_t i = 0; i < table->count && read_function(table, i, &function); i++)
 		if (function.deferreturn)
 			g_array_append_val(addresses, function.deferreturn);
+}
+
+uint32_t module_go_arguments_size(struct module *module, address_t entry)
+{
+	const struct go_table *table = table_of(module);
+	struct go_function function;
+
+	for (size_t low = 0, high = table->count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (!read_function(table, middle, &function))
+			break;
+		if (function.symbol.address == entry)
+			return MAX(function.arguments_size, 0);
+		if (function.symbol.address < entry)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return 0;
 }
 
 /* runtime.morestack starts by loading the goroutine. */

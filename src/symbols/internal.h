@@ -54,6 +54,7 @@ struct module {
 	GArray *targets;     /* address_t */
 	GArray *marks;	     /* where its code holds data */
 	struct frame_index *frames;
+	struct go_table *go_table;
 
 	struct found_file debug_file, supplement;
 	Dwfl *dwfl;

@@ -252,6 +252,7 @@ void module_close(struct module *module)
 	g_clear_pointer(&module->by_name, g_hash_table_unref);
 	g_clear_pointer(&module->function_spans, g_hash_table_unref);
 	g_clear_pointer(&module->frames, eh_frame_free);
+	g_free(module->go_table);
 	debugfile_close(module);
 	elf_end(module->elf);
 	close(module->fd);

@@ -113,6 +113,9 @@ const address_t *module_indirect_targets(struct module *module, size_t *count);
 /* False unless it is a Go program. */
 bool module_goroutine_home(struct module *module, struct goroutine_home *home);
 
+/* How much of its caller's frame the Go function at this entry has for arguments. 0 if that is not known. */
+uint32_t module_go_arguments_size(struct module *module, address_t entry);
+
 struct source_line {
 	const char *file;
 	unsigned line, column; /* column is 0 if unknown */

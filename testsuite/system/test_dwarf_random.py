@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from random_go import GoProgram
 from random_program import Program
 
 FIRST, _, LAST = os.environ.get("TRACER_SEEDS", "1-2").partition("-")
@@ -56,5 +57,22 @@ def test_every_value_is_the_one_passed(tracer, build, seed, compiler, level):
 @each_compiler
 def test_no_value_is_wrong_when_the_compiler_may_change_signatures(tracer, build, seed, compiler):
     verdicts = list(judge(tracer, build, Program(seed, FUNCTIONS, static=True), compiler, "-O3"))
+    assert sorted({text for verdict, text in verdicts if verdict == "wrong"}) == []
+    assert sum(verdict == "right" for verdict, _ in verdicts) > len(verdicts) / 2
+
+
+@each_seed
+@pytest.mark.parametrize("flags", [[], ["-gcflags=-N"]], ids=["optimised", "plain"])
+def test_no_go_value_is_wrong(tracer, build, seed, flags):
+    program, source = GoProgram(seed, 4 * FUNCTIONS), Path("random.go").resolve()
+    source.write_text(program.source)
+    trace = tracer.trace("-v", "--func", "main.f*", build(source, *flags))
+    verdicts = []
+    for function in program.functions:
+        call = trace.call(f"main.{function.name}")
+        shown = {argument["name"]: value for argument, value in zip(call.enter["args"], call.args)}
+        passed = [function.arguments, function.result]
+        verdicts += [(verdict, f"{function.prototype}: {passed}, shown as {[shown, call.ret]}")
+                     for verdict in compare([shown, call.ret], passed)]
     assert sorted({text for verdict, text in verdicts if verdict == "wrong"}) == []
     assert sum(verdict == "right" for verdict, _ in verdicts) > len(verdicts) / 2

@@ -10,6 +10,7 @@ from test_attach import (service, test_exec_while_attached, test_sees_exactly_th
 from test_control_flow import (flow, test_coroutines_keep_their_own_frames, test_generated_code_is_left_alone,
                                test_go_stacks_move_and_panic, test_large_frames_are_on_one_stack,
                                test_longjmp_unwinds_what_it_passes, test_tail_calls_nest_and_end_together)
+from test_dwarf_random import test_no_go_value_is_wrong
 from test_family import family, test_children_are_followed, test_children_run_unseen_without_f
 from test_injection import test_what_the_program_gets, victim
 from test_linking import (imports, test_import_reached_by_pointer, test_import_reached_by_tail_call,

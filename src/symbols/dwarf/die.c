@@ -293,3 +293,18 @@ char *die_qualified_name(Dwarf_Die *die)
 	}
 	return g_string_free(g_string_append(name, die_name(die)), false);
 }
+
+/*
+ * Go writes expressions as blocks, which libdw refuses in DWARF 4. A short one has the bytes of an exprloc.
+ */
+Dwarf_Attribute *die_expression(Dwarf_Die *die, unsigned name, Dwarf_Attribute *attribute)
+{
+	Dwarf_Block block;
+
+	if (!dwarf_attr(die, name, attribute))
+		return NULL;
+	if (attribute->form == DW_FORM_block1 && dwarf_formblock(attribute, &block) == 0 &&
+	    block.length <= INT8_MAX)
+		attribute->form = DW_FORM_exprloc;
+	return attribute;
+}

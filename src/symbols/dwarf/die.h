@@ -24,6 +24,9 @@ bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
 uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise);
 uint64_t die_constant(Dwarf_Die *die, unsigned attribute); /* the low 64 bits, even of a block; or 0 */
 bool die_flag(Dwarf_Die *die, unsigned attribute);
+
+/* dwarf_attr(), for an attribute that libdw is to read as an expression or a list of them. */
+Dwarf_Attribute *die_expression(Dwarf_Die *die, unsigned name, Dwarf_Attribute *attribute);
 const char *die_string(Dwarf_Die *die, unsigned attribute); /* "" if there is none */
 const char *die_name(Dwarf_Die *die);			    /* the same */
 const char *die_symbol(Dwarf_Die *die);			    /* the linkage name, or else the name */

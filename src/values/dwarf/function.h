@@ -34,7 +34,7 @@ struct location dwarf_locate_at(struct dwarf_function *function, struct module *
 void dwarf_correct_for_clang(struct dwarf_function *function);
 
 /* Sets every location by Go's conventions. */
-void dwarf_place_go(struct dwarf_function *function);
+void dwarf_place_go(struct dwarf_function *function, struct module *module);
 
 /* Where Rust's convention leaves the result; nowhere if that is not certain. Parameters are placed first. */
 struct location dwarf_place_rust_result(const struct dwarf_function *function);

@@ -4,16 +4,31 @@
  * Neither the convention nor DWARF is enough alone. DWARF has no location for a result, and leaves the
  * padding out of a struct's pieces; but it also leaves out blank parameters and a generic function's
  * dictionary, which take registers. So DWARF says where each parameter starts, and the convention says how it
- * goes on.
+ * goes on. Where neither is sure, the size of the arguments tells whether any are unlisted.
  */
+#include "base/align.h"
 #include "values/dwarf/function.h"
 
 struct assignment {
 	const struct register_sequence *registers;
 	int general, vector; /* the next free ones */
 	uint64_t stack;	     /* the end of the values on the stack, from the frame address */
+	uint64_t spill;	     /* the size of the slots that the caller keeps for values in registers */
 	struct location location;
 };
+
+/* A place that DWARF does not state for certain is a guess, until a later one of its kind bears it out. */
+struct placing {
+	struct dwarf_function *function;
+	struct assignment state;
+	uint32_t index;			   /* of the parameter that is being placed */
+	uint32_t first_guess[PIECE_KINDS]; /* by the kind of piece */
+};
+
+static uint32_t word_size(const struct dwarf_function *function)
+{
+	return function->reader.types->abi->model.word_size;
+}
 
 static bool assign_scalar(struct assignment *next, const struct type *type, uint32_t offset)
 {
@@ -59,6 +74,7 @@ static bool assign(struct assignment *state, const struct type *type, uint32_t o
 	if (!assign_parts(&next, type, offset))
 		return false;
 	*state = next;
+	state->spill = align_up(state->spill, type->alignment) + type->size;
 	return true;
 }
 
@@ -89,83 +105,119 @@ static bool agrees(const struct location *guess, const struct location *stated)
 	return shared == stated->count;
 }
 
-/*
- * A location that leaves out a dead part of a value may not say which part, so only a whole one is an anchor.
- */
-static struct location place_in_registers(struct assignment *state, const struct type *type,
+/* DWARF is sure of this parameter's place. If that is a surprise, something unlisted has come before it. */
+static void anchor(struct placing *placing, enum piece_kind kind, bool is_surprise)
+{
+	for (uint32_t i = placing->first_guess[kind]; is_surprise && i < placing->index; i++) {
+		struct location *location = &placing->function->signature->parameters[i].location;
+
+		for (unsigned j = 0; j < location->count; j++) {
+			if (location->pieces[j].kind == kind)
+				*location = (struct location){ 0 };
+		}
+	}
+	placing->first_guess[kind] = placing->index + 1;
+}
+
+/* A location that leaves out a dead part of a value may not say which part. */
+static void anchor_registers(struct placing *placing, enum piece_kind kind, int *next,
+			     const struct location *stated, bool is_whole)
+{
+	int first = first_register(placing->state.registers, stated, kind);
+	bool has_start = stated->count > 1 && stated->pieces[0].kind == kind && stated->pieces[0].offset == 0;
+
+	if (first >= 0 && (is_whole || has_start || first == *next)) {
+		anchor(placing, kind, first != *next);
+		*next = first;
+	}
+}
+
+static struct location place_in_registers(struct placing *placing, const struct type *type,
 					  const struct location *stated)
 {
-	struct assignment fresh = { .registers = state->registers };
+	struct assignment *state = &placing->state, fresh = { .registers = state->registers };
 	bool is_whole = assign(&fresh, type, 0) && fresh.location.count == stated->count;
-	int general = first_register(state->registers, stated, PIECE_GENERAL);
-	int vector = first_register(state->registers, stated, PIECE_VECTOR);
 
-	if (is_whole && general >= 0)
-		state->general = general;
-	if (is_whole && vector >= 0)
-		state->vector = vector;
+	anchor_registers(placing, PIECE_GENERAL, &state->general, stated, is_whole);
+	anchor_registers(placing, PIECE_VECTOR, &state->vector, stated, is_whole);
 	if (!assign(state, type, 0) || !agrees(&state->location, stated))
 		return (struct location){ 0 };
 	return state->location;
 }
 
-static struct location place_on_stack(struct assignment *state, const struct type *type,
-				      const struct location *stated, uint32_t bias)
+/* A location list without pieces may give the slot of the one word that is used, as if it were the first. */
+static bool is_whole_slot(const struct placing *placing, const struct type *type)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Addr base, start, end;
+	Dwarf_Op *ops;
+	size_t count;
+
+	return type->size <= word_size(placing->function) ||
+	       (die_expression(&placing->function->parameters[placing->index], DW_AT_location, &attribute) &&
+		dwarf_getlocations(&attribute, 0, &base, &start, &end, &ops, &count) > 0 &&
+		(count > 1 || end == (Dwarf_Addr)-1));
+}
+
+static struct location place_on_stack(struct placing *placing, const struct type *type,
+				      const struct location *stated)
 {
 	const struct piece *first = &stated->pieces[0];
 	struct location location = { 0 };
-	uint64_t start = state->stack + -state->stack % MAX(type->alignment, 1);
+	uint32_t bias = word_size(placing->function); /* room for the return address */
+	uint64_t start = align_up(placing->state.stack, type->alignment);
 
 	if (stated->count && first->kind == PIECE_MEMORY && first->number == BASE_STACK_POINTER) {
 		uint64_t named = first->operand - first->offset - bias;
-		bool is_whole = stated->count > 1 || type->kind != TYPE_STRUCT;
 
-		if (is_whole)
+		if (named == start || is_whole_slot(placing, type)) {
+			anchor(placing, PIECE_MEMORY, named != start);
 			start = named;
+		}
 		if (named - start < type->size)
 			location_append(&location, (struct piece){ PIECE_MEMORY, BASE_STACK_POINTER, 0,
 								   type->size, (int64_t)(start + bias) });
 	}
-	state->stack = start + type->size;
+	placing->state.stack = start + type->size;
 	return location;
 }
 
-static void place_parameter(struct dwarf_function *function, struct assignment *state, uint32_t index)
+static void place_parameter(struct placing *placing)
 {
-	struct parameter *parameter = &function->signature->parameters[index];
-	struct location stated = dwarf_locate(function, index);
-	uint32_t bias = function->reader.types->abi->model.word_size; /* room for the return address */
+	struct parameter *parameter = &placing->function->signature->parameters[placing->index];
+	struct location stated = dwarf_locate(placing->function, placing->index);
 
 	/*
 	 * If DWARF names no register, those that are next are only a guess, and a spill slot is not filled
 	 * yet.
 	 */
-	state->location = (struct location){ 0 };
+	placing->state.location = (struct location){ 0 };
 	if (stated.count && !stated.indirect && piece_is_register(&stated.pieces[0]))
-		parameter->location = place_in_registers(state, parameter->type, &stated);
-	else if (!assign(state, parameter->type, 0))
-		parameter->location = place_on_stack(state, parameter->type, &stated, bias);
+		parameter->location = place_in_registers(placing, parameter->type, &stated);
+	else if (!assign(&placing->state, parameter->type, 0))
+		parameter->location = place_on_stack(placing, parameter->type, &stated);
 }
 
 /* Results start again with the first registers, and on the stack at the word after the parameters. */
-static struct location place_results(const struct type *tuple, struct assignment state, const struct abi *abi)
+static struct assignment place_results(const struct dwarf_function *function,
+				       const struct register_sequence *registers, uint64_t stack)
 {
-	uint32_t word_size = abi->model.word_size, bias = word_size - abi->conventions->return_address_size;
+	const struct type *tuple = function->signature->result.type;
+	uint32_t bias = word_size(function) - function->reader.types->abi->conventions->return_address_size;
+	struct assignment state = { .registers = registers, .stack = stack };
 
-	state = (struct assignment){ .registers = state.registers,
-				     .stack = state.stack + -state.stack % word_size };
 	for (uint32_t i = 0; i < tuple->field_count; i++) {
 		const struct field *result = &tuple->fields[i];
 
 		if (assign(&state, result->type, result->offset))
 			continue;
-		state.stack += -state.stack % MAX(result->type->alignment, 1);
+		state.stack = align_up(state.stack, result->type->alignment);
 		location_append(&state.location,
 				(struct piece){ PIECE_MEMORY, BASE_STACK_POINTER, result->offset,
 						result->type->size, (int64_t)(state.stack + bias) });
 		state.stack += result->type->size;
 	}
-	return state.location;
+	return state;
 }
 
 static bool uses_registers(struct dwarf_function *function)
@@ -173,14 +225,37 @@ static bool uses_registers(struct dwarf_function *function)
 	return strstr(die_producer(&function->die), "regabi") && !g_str_has_suffix(function->symbol, ".abi0");
 }
 
-void dwarf_place_go(struct dwarf_function *function)
+/* The runtime's table has the size of all that a caller reserves: parameters, results and spill slots. */
+static uint64_t unlisted_size(const struct placing *placing, struct module *module, uint64_t results_end)
+{
+	uint32_t word = word_size(placing->function);
+	uint64_t size = module_go_arguments_size(module, placing->function->code.address);
+	uint64_t listed = align_up(results_end, word) + align_up(placing->state.spill, word);
+
+	return size > listed ? size - listed : 0;
+}
+
+void dwarf_place_go(struct dwarf_function *function, struct module *module)
 {
 	static const struct register_sequence none = { 0 };
-	const struct abi *abi = function->reader.types->abi;
-	struct assignment state = { .registers = uses_registers(function) ? &abi->conventions->go : &none };
-	struct parameter *result = &function->signature->result;
+	const struct register_sequence *registers =
+		uses_registers(function) ? &function->reader.types->abi->conventions->go : &none;
+	struct placing placing = { function, .state.registers = registers };
 
-	for (uint32_t i = 0; i < function->signature->count; i++)
-		place_parameter(function, &state, i);
-	result->location = place_results(result->type, state, abi);
+	for (; placing.index < function->signature->count; placing.index++)
+		place_parameter(&placing);
+
+	uint64_t end = align_up(placing.state.stack, word_size(function));
+	struct assignment results = place_results(function, registers, end);
+	uint64_t unlisted = unlisted_size(&placing, module, results.stack);
+	bool is_dictionary = unlisted == word_size(function) && strchr(function->symbol, '[');
+
+	for (enum piece_kind kind = 0; kind < PIECE_KINDS; kind++)
+		anchor(&placing, kind, unlisted);
+	/* Where there are registers, what is unlisted may be on the stack, or have only a spill slot. */
+	if (unlisted && registers == &none)
+		results = place_results(function, registers, end + unlisted);
+	else if (unlisted && !is_dictionary && results.stack > end)
+		results.location = (struct location){ 0 };
+	function->signature->result.location = results.location;
 }

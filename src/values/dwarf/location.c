@@ -87,27 +87,12 @@ static struct operand sole_operand(const struct dwarf_function *function, Dwarf_
 	return plain_operand(function, ops);
 }
 
-/*
- * Go writes expressions as blocks, which libdw refuses in DWARF 4. A short one has the bytes of an exprloc.
- */
-static Dwarf_Attribute *expression_of(Dwarf_Die *die, unsigned name, Dwarf_Attribute *attribute)
-{
-	Dwarf_Block block;
-
-	if (!dwarf_attr(die, name, attribute))
-		return NULL;
-	if (attribute->form == DW_FORM_block1 && dwarf_formblock(attribute, &block) == 0 &&
-	    block.length <= INT8_MAX)
-		attribute->form = DW_FORM_exprloc;
-	return attribute;
-}
-
 static struct operand frame_relative(const struct cursor *cursor, uint64_t offset)
 {
 	struct dwarf_function *function = cursor->function;
 	Dwarf_Attribute attribute;
 	struct operand base =
-		sole_operand(function, expression_of(&function->die, DW_AT_frame_base, &attribute));
+		sole_operand(function, die_expression(&function->die, DW_AT_frame_base, &attribute));
 
 	if (base.kind == OPERAND_REGISTER)
 		return sum(base.number, offset);
@@ -432,7 +417,7 @@ struct location dwarf_locate(struct dwarf_function *function, uint32_t index)
 		return (struct location){ 0 };
 	if (dwarf_attr(die, DW_AT_const_value, &attribute))
 		return read_constant(function, &attribute, size);
-	if (!expression_of(die, DW_AT_location, &attribute) || !find_first_expression(&cursor, &point))
+	if (!die_expression(die, DW_AT_location, &attribute) || !find_first_expression(&cursor, &point))
 		return (struct location){ 0 };
 
 	struct location location = read_expression(cursor);
@@ -474,8 +459,8 @@ struct location dwarf_locate_at(struct dwarf_function *function, struct module *
 	if (!dwarf_hasattr(variable, DW_AT_location) &&
 	    dwarf_attr_integrate(variable, DW_AT_const_value, &attribute))
 		return read_constant(function, &attribute, size);
-	if (!expression_of(die_is_static_variable(&origin) ? &origin : variable, DW_AT_location,
-			   &attribute) ||
+	if (!die_expression(die_is_static_variable(&origin) ? &origin : variable, DW_AT_location,
+			    &attribute) ||
 	    !location_list_find(variable, &attribute, address, view, &ops, &count))
 		return (struct location){ 0 };
 	if (unwind_frame_rule(module, address, &rule))

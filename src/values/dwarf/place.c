@@ -449,7 +449,7 @@ void dwarf_place_definition(struct dwarf_placer *placer, struct dwarf_function *
 	function->symbol = symbol->name;
 	function->code = code_of(placer->module, symbol);
 	if (function->reader.language == LANGUAGE_GO) {
-		dwarf_place_go(function);
+		dwarf_place_go(function, placer->module);
 		return;
 	}
 

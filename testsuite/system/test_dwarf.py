@@ -129,6 +129,16 @@ def test_rust(tracer, build, compiler, level):
         assert trace.call(f"dwarf_values::{name}").leave["ret"]["text"] in ([text, GONE] if may_be_gone else [text])
 
 
+@pytest.mark.parametrize("compiler", rust_compilers())
+@pytest.mark.parametrize("level", [0, 3])
+def test_rust_aggregates_on_the_stack(cli, build, compiler, level):
+    program = build(PROGRAMS / "dwarf_stacked.rs", "-C", f"opt-level={level}", compiler=compiler)
+    trace = cli.trace("--func", "by_address", "--func", "ignored", program)
+    assert trace.call("by_address").args[:8] == [1, 2, 3, 4, 5, 6, 7, 8]
+    for name in "by_address", "ignored":
+        assert trace.call(name).args[-1] in ([[11, 12, 13, 14], None] if level else [[11, 12, 13, 14]])
+
+
 # Type, value, and how that is shown. The last few are returned differently by different versions.
 RUST_RESULTS = [
     ("u128", "1 << 100", str(1 << 100)),
@@ -156,6 +166,7 @@ RUST_RESULTS = [
     ("Result<u32, i32>", "Err(-5)", "Err(-5)"),
     ("Result<(u32, bool), u32>", "Ok((5, true))", "Ok((5, true))"),
     ("Option<u128>", "Some(5)", "Some(5)"),
+    ("Wide", "Wide { n: 5 }", "{n=5}"),
 ]
 
 
@@ -170,12 +181,12 @@ def test_no_rust_result_is_wrong(cli, build, compiler, level):
             functions.append(f"#[inline(never)] fn {name}({parameter}) -> {kind} {{ {body} }}")
             calls.append(f"hide({name}({argument}));")
     hide = "fn hide<T>(v: T) -> T { let c = unsafe { std::ptr::read_volatile(&v) }; std::mem::forget(v); c }"
-    source.write_text("\n".join([hide, *functions, "fn main() {", *calls, "}"]))
+    source.write_text("\n".join([hide, "#[repr(C)] struct Wide { n: u128 }", *functions, "fn main() {", *calls, "}"]))
     trace = cli.trace("--func", "results::[fg]*", build(source, "-C", f"opt-level={level}", compiler=compiler))
     shown = [call.leave["ret"]["text"] for call in trace.calls()]
     expected = [text for _, _, text in RUST_RESULTS for _ in "fg"]
     assert [text if GONE in found else found for found, text in zip(shown, expected, strict=True)] == expected
-    assert level or GONE not in shown[:-6]
+    assert level or GONE not in shown[:-8]
 
 
 @pytest.mark.parametrize("flags", [[], ["-gcflags=-N -l"]])

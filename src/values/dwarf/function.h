@@ -14,6 +14,7 @@ struct dwarf_function {
 	/* For a definition; set by whoever places it. */
 	const char *symbol;
 	struct code code; /* from its entry on */
+	bool is_optimised_by_llvm;
 };
 
 /*

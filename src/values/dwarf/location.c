@@ -403,6 +403,20 @@ static bool is_misdescribed(struct dwarf_function *function, const struct type *
 	       location->pieces[0].size != type->size && die_is_by_gcc(&function->die);
 }
 
+/*
+ * An optimised Rust function has one stack slot named for an aggregate. That may hold its address, or the
+ * value, or what a caller left there since the value is not used.
+ */
+static bool is_ambiguous_slot(const struct dwarf_function *function, const struct type *type,
+			      const struct location *location)
+{
+	if (function->reader.language != LANGUAGE_RUST || !function->is_optimised_by_llvm ||
+	    type->kind < TYPE_ARRAY || location->indirect || !is_on_stack(location))
+		return false;
+	return type->size > word_size(function) ||
+	       !conventions_of(function)->reads_argument(function->code, location->pieces);
+}
+
 struct location dwarf_locate(struct dwarf_function *function, uint32_t index)
 {
 	Dwarf_Die *die = &function->parameters[index];
@@ -424,7 +438,11 @@ struct location dwarf_locate(struct dwarf_function *function, uint32_t index)
 
 	if (location.count == 0 || is_misdescribed(function, type, &location))
 		return (struct location){ 0 };
+	bool is_one_piece = location.pieces[0].size == size;
+
 	location = restate_at_entry(function, &location, point);
+	if (is_one_piece && is_ambiguous_slot(function, type, &location))
+		return (struct location){ 0 };
 	if (location.indirect && location.pieces[0].size != word_size(function))
 		return (struct location){ 0 };
 	if (is_behind_register(&location) && location.pieces[0].size == size)

@@ -454,11 +454,12 @@ void dwarf_place_definition(struct dwarf_placer *placer, struct dwarf_function *
 	}
 
 	g_autofree struct location *stated = g_new(struct location, signature->count);
+	bool by_llvm = is_optimised_by_llvm(placer, function);
 
+	function->is_optimised_by_llvm = by_llvm;
 	for (uint32_t i = 0; i < signature->count; i++)
 		stated[i] = dwarf_locate(function, i);
 
-	bool by_llvm = is_optimised_by_llvm(placer, function);
 	bool may_differ = is_clone(symbol->name) || (by_llvm && is_local(&function->die));
 	bool keeps = keeps_c_convention(function, stated) && !may_differ;
 

@@ -164,6 +164,49 @@ static enum result_pointer find_result_pointer(const struct dwarf_function *func
 	return conventions->reads_argument(function->code, &first) ? POINTER_PRESENT : POINTER_ABSENT;
 }
 
+/* Whether the function reads something that it is passed there, and that is no parameter's. */
+static bool reads_unnamed(const struct dwarf_function *function, struct piece place)
+{
+	for (uint32_t i = 0; i < function->signature->count; i++) {
+		const struct location *location = &function->signature->parameters[i].location;
+
+		for (const struct piece *piece = location->pieces; piece < location->pieces + location->count;
+		     piece++) {
+			if (piece->kind == place.kind && piece->number == place.number &&
+			    piece->operand == place.operand)
+				return false;
+		}
+	}
+	return function->reader.types->abi->conventions->reads_argument(function->code, &place);
+}
+
+/* Where arguments are pushed, a pointer comes first among them, or in one of a local function's registers. */
+static bool may_be_given_pointer(const struct dwarf_function *function)
+{
+	const struct abi *abi = function->reader.types->abi;
+	const struct register_sequence *registers = &abi->conventions->c_arguments;
+	uint32_t word = abi->model.word_size;
+
+	for (unsigned i = 0; i < registers->general_count; i++) {
+		if (reads_unnamed(function,
+				  (struct piece){ PIECE_GENERAL, registers->general[i], .size = word }))
+			return true;
+	}
+	return reads_unnamed(function, (struct piece){ PIECE_MEMORY, BASE_STACK_POINTER, 0, word, word });
+}
+
+/* For a small aggregate. DWARF shows neither extern "C" nor repr(C), with which a wrapper is not its scalar.
+ */
+static bool may_be_in_memory(const struct dwarf_function *function, bool is_one_scalar)
+{
+	const struct abi *abi = function->reader.types->abi;
+
+	if (abi->conventions->locals_take_registers)
+		return may_be_given_pointer(function);
+	return is_one_scalar && function->signature->result.type->size > abi->model.word_size &&
+	       find_result_pointer(function) != POINTER_ABSENT;
+}
+
 struct location dwarf_place_rust_result(const struct dwarf_function *function)
 {
 	const struct type *type = function->signature->result.type;
@@ -177,7 +220,11 @@ struct location dwarf_place_rust_result(const struct dwarf_function *function)
 
 	if (type->size == 0 || dwarf_type_facts(function->reader.types, type).partial)
 		return nowhere;
-	if (is_scalars && scalars.count == 1 && scalars.items[0].size == type->size)
+	bool is_one_scalar = is_scalars && scalars.count == 1 && scalars.items[0].size == type->size;
+
+	if (type->kind >= TYPE_ARRAY && type->size <= 2 * word && may_be_in_memory(function, is_one_scalar))
+		return nowhere;
+	if (is_one_scalar)
 		return place_scalars(&scalars, abi);
 	if (!is_mangled) /* it may be extern "C" */
 		return nowhere;

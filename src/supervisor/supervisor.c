@@ -77,7 +77,8 @@ static void session_clear(struct session *session)
 /* Lets go of what a failed start had already seized, without a word to the sink. */
 static void retreat(struct session *session, const GError *error)
 {
-	front_note_failure(session->front, error);
+	if (error) /* a daemon's host reports its own failure to exec */
+		front_note_failure(session->front, error);
 	session->stream.sink = session->muted.sink;
 	attach_survey(session);
 	detach_all(session);

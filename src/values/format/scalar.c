@@ -80,15 +80,15 @@ void scalar_constant(struct display *display, size_t start, const struct type *r
 	if (display->style->constants == CONSTANTS_NAMED)
 		return;
 	g_autofree char *name = g_strdup(out->str + start);
-	bool is_negative =
-		!(radix->flags & TYPE_FLAG_SET) && radix->flags & TYPE_SIGNED && (int64_t)number < 0;
+	bool is_hex = radix->display == DISPLAY_HEX || radix->flags & TYPE_FLAG_SET;
+	bool is_negative = !is_hex && radix->flags & TYPE_SIGNED && (int64_t)number < 0;
 
 	g_string_truncate(out, start);
 	if (is_negative || radix->display == DISPLAY_SIGNAL || radix->display == DISPLAY_ERRNO)
 		text_signed(out, (int64_t)number);
 	else if (radix->display == DISPLAY_OCTAL)
 		text_octal(out, number & type_mask(radix));
-	else if (radix->display == DISPLAY_HEX || radix->flags & TYPE_FLAG_SET || number <= UINT32_MAX)
+	else if (is_hex || number <= UINT32_MAX)
 		text_hex(out, number & type_mask(radix));
 	else
 		text_unsigned(out, number);

@@ -15,6 +15,9 @@ struct host {
  */
 bool launch_daemonize(const struct supervisor_options *options, struct host *host, GError **error);
 
-/* Leaves the program stopped just after its exec, with that stop queued. Emits nothing. */
+/*
+ * Leaves the program stopped just after its exec, with that stop queued. Emits nothing. If a host's exec
+ * fails, the result is NULL and no error is set: the host has reported it.
+ */
 struct thread *launch_program(struct session *session, struct host host, GBytes **exec_arguments,
 			      GError **error);

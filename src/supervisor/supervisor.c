@@ -77,7 +77,7 @@ static void session_clear(struct session *session)
 /* Lets go of what a failed start had already seized, without a word to the sink. */
 static void retreat(struct session *session, const GError *error)
 {
-	if (error) /* a daemon's host reports its own failure to exec */
+	if (error)
 		front_note_failure(session->front, error);
 	session->stream.sink = session->muted.sink;
 	attach_survey(session);

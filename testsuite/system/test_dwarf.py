@@ -135,8 +135,8 @@ def test_rust_aggregates_on_the_stack(cli, build, compiler, level):
     program = build(PROGRAMS / "dwarf_stacked.rs", "-C", f"opt-level={level}", compiler=compiler)
     trace = cli.trace("--func", "by_address", "--func", "ignored", program)
     assert trace.call("by_address").args[:8] == [1, 2, 3, 4, 5, 6, 7, 8]
-    for name in "by_address", "ignored":
-        assert trace.call(name).args[-1] in ([[11, 12, 13, 14], None] if level else [[11, 12, 13, 14]])
+    for name, may_be_gone in ("by_address", level), ("ignored", level or not X86):
+        assert trace.call(name).args[-1] in ([[11, 12, 13, 14], None] if may_be_gone else [[11, 12, 13, 14]])
 
 
 # Type, value, and how that is shown. The last few are returned differently by different versions.

@@ -365,8 +365,19 @@ START_TEST(tells_how_a_function_is_left)
 	static const uint32_t open[] = {
 		0xd2800001, /* mov x1, 0 */
 	};
+	static const uint32_t restartable[] = {
+		0x900001fb, /* adrp x27, .+0x3c000 */
+		0xbd400360, /* ldr s0, [x27] */
+		0xd65f03c0, /* ret */
+	};
+	static const uint32_t saving[] = {
+		0xa9bf73fb, /* stp x27, x28, [sp, -16]! */
+		0xd65f03c0, /* ret */
+	};
 
 	ck_assert_uint_eq(aarch64_isa.function_exits(CODE(leaf)), 0);
+	ck_assert_uint_eq(aarch64_isa.function_exits(CODE(restartable)), JUMPS_TO_ENTRY);
+	ck_assert_uint_eq(aarch64_isa.function_exits(CODE(saving)), 0);
 	ck_assert_uint_eq(aarch64_isa.function_exits(CODE(tail)), JUMPS_OUT);
 	ck_assert_uint_eq(aarch64_isa.function_exits(CODE(loop)), JUMPS_TO_ENTRY | JUMPS_INDIRECTLY);
 	ck_assert_uint_eq(aarch64_isa.function_exits(CODE(open)), JUMPS_OUT);

@@ -6,7 +6,15 @@
 enum { A64_SIZE = 4 };
 
 /* Registers are numbered as in the encoding and in DWARF. An instruction's 31 is sp or the zero register. */
-enum a64_register { A64_IP0 = 16, A64_IP1, A64_FP = 29, A64_LR, A64_SP, A64_ZR = A64_SP };
+enum a64_register {
+	A64_IP0 = 16,
+	A64_IP1,
+	A64_GO_SCRATCH = 27,
+	A64_FP = 29,
+	A64_LR,
+	A64_SP,
+	A64_ZR = A64_SP
+};
 
 #define A64_NOP 0xd503201fU
 #define A64_BRK 0xd4200000U /* brk #0 */

@@ -69,13 +69,25 @@ static bool decode_call_before(struct code code, struct instruction *call)
 	return true;
 }
 
+/*
+ * Go's assembler builds an address or a constant in x27, and a goroutine that is preempted before it has used
+ * that starts again from there. Other languages must save x27 before they set it.
+ */
+static bool may_be_restarted(const struct a64_instruction *first)
+{
+	bool computes_from_immediate = (first->word & 0x1c000000) == 0x10000000;
+
+	return first->reg == A64_GO_SCRATCH && (computes_from_immediate || first->form == A64_LITERAL);
+}
+
 static unsigned function_exits(struct code function)
 {
 	struct range whole = { function.address, function.address + function.size };
 	address_t body = function.address + landing_size(function);
 	struct a64_instruction at;
 	bool runs_on = true;
-	unsigned exits = 0;
+	unsigned exits =
+		a64_decode_at(function, whole.start, &at) && may_be_restarted(&at) ? JUMPS_TO_ENTRY : 0;
 
 	for (address_t address = whole.start; a64_decode_at(function, address, &at); address += A64_SIZE) {
 		/* A function may be padded, and Go follows a call that does not return with a nop. */

@@ -195,8 +195,7 @@ static bool may_be_given_pointer(const struct dwarf_function *function)
 	return reads_unnamed(function, (struct piece){ PIECE_MEMORY, BASE_STACK_POINTER, 0, word, word });
 }
 
-/* For a small aggregate. DWARF shows neither extern "C" nor repr(C), with which a wrapper is not its scalar.
- */
+/* For a small aggregate. DWARF shows neither extern "C" nor repr(C), which may send it there. */
 static bool may_be_in_memory(const struct dwarf_function *function, bool is_one_scalar)
 {
 	const struct abi *abi = function->reader.types->abi;

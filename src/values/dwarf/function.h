@@ -17,6 +17,11 @@ struct dwarf_function {
 	bool is_optimised_by_llvm;
 };
 
+static inline uint32_t dwarf_word_size(const struct dwarf_function *function)
+{
+	return function->reader.types->abi->model.word_size;
+}
+
 /*
  * Reads a definition or a declaration into a signature with no locations, whose types have the given depth.
  * False if the DIE does not say what the function takes, as in assembly or with -g1.

@@ -25,11 +25,6 @@ struct placing {
 	uint32_t first_guess[PIECE_KINDS]; /* by the kind of piece */
 };
 
-static uint32_t word_size(const struct dwarf_function *function)
-{
-	return function->reader.types->abi->model.word_size;
-}
-
 static bool assign_scalar(struct assignment *next, const struct type *type, uint32_t offset)
 {
 	struct piece piece = { .offset = offset, .size = type->size };
@@ -153,7 +148,7 @@ static bool is_whole_slot(const struct placing *placing, const struct type *type
 	Dwarf_Op *ops;
 	size_t count;
 
-	return type->size <= word_size(placing->function) ||
+	return type->size <= dwarf_word_size(placing->function) ||
 	       (die_expression(&placing->function->parameters[placing->index], DW_AT_location, &attribute) &&
 		dwarf_getlocations(&attribute, 0, &base, &start, &end, &ops, &count) > 0 &&
 		(count > 1 || end == (Dwarf_Addr)-1));
@@ -164,7 +159,7 @@ static struct location place_on_stack(struct placing *placing, const struct type
 {
 	const struct piece *first = &stated->pieces[0];
 	struct location location = { 0 };
-	uint32_t bias = word_size(placing->function); /* room for the return address */
+	uint32_t bias = dwarf_word_size(placing->function); /* room for the return address */
 	uint64_t start = align_up(placing->state.stack, type->alignment);
 
 	if (stated->count && first->kind == PIECE_MEMORY && first->number == BASE_STACK_POINTER) {
@@ -203,7 +198,8 @@ static struct assignment place_results(const struct dwarf_function *function,
 				       const struct register_sequence *registers, uint64_t stack)
 {
 	const struct type *tuple = function->signature->result.type;
-	uint32_t bias = word_size(function) - function->reader.types->abi->conventions->return_address_size;
+	uint32_t bias =
+		dwarf_word_size(function) - function->reader.types->abi->conventions->return_address_size;
 	struct assignment state = { .registers = registers, .stack = stack };
 
 	for (uint32_t i = 0; i < tuple->field_count; i++) {
@@ -228,7 +224,7 @@ static bool uses_registers(struct dwarf_function *function)
 /* The runtime's table has the size of all that a caller reserves: parameters, results and spill slots. */
 static uint64_t unlisted_size(const struct placing *placing, struct module *module, uint64_t results_end)
 {
-	uint32_t word = word_size(placing->function);
+	uint32_t word = dwarf_word_size(placing->function);
 	uint64_t size = module_go_arguments_size(module, placing->function->code.address);
 	uint64_t listed = align_up(results_end, word) + align_up(placing->state.spill, word);
 
@@ -245,10 +241,10 @@ void dwarf_place_go(struct dwarf_function *function, struct module *module)
 	for (; placing.index < function->signature->count; placing.index++)
 		place_parameter(&placing);
 
-	uint64_t end = align_up(placing.state.stack, word_size(function));
+	uint64_t end = align_up(placing.state.stack, dwarf_word_size(function));
 	struct assignment results = place_results(function, registers, end);
 	uint64_t unlisted = unlisted_size(&placing, module, results.stack);
-	bool is_dictionary = unlisted == word_size(function) && strchr(function->symbol, '[');
+	bool is_dictionary = unlisted == dwarf_word_size(function) && strchr(function->symbol, '[');
 
 	for (enum piece_kind kind = 0; kind < PIECE_KINDS; kind++)
 		anchor(&placing, kind, unlisted);

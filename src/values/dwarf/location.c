@@ -38,11 +38,6 @@ static const struct conventions *conventions_of(const struct dwarf_function *fun
 	return function->reader.types->abi->conventions;
 }
 
-static uint32_t word_size(const struct dwarf_function *function)
-{
-	return function->reader.types->abi->model.word_size;
-}
-
 static struct operand sum(uint64_t number, uint64_t offset)
 {
 	if (number >= GENERAL_REGISTERS)
@@ -190,7 +185,7 @@ static bool make_register_piece(const struct dwarf_function *function, unsigned 
 
 	piece->kind = is_vector ? PIECE_VECTOR : PIECE_GENERAL;
 	piece->number = is_vector ? number - conventions->dwarf_first_vector : number;
-	piece->size = MIN(piece->size, is_vector ? WIDE_REGISTER_SIZE : word_size(function));
+	piece->size = MIN(piece->size, is_vector ? WIDE_REGISTER_SIZE : dwarf_word_size(function));
 	if (number < 32 && conventions->dwarf_out_of_reach >> number & 1)
 		return false;
 	return piece->number < (is_vector ? VECTOR_REGISTERS : GENERAL_REGISTERS);
@@ -238,7 +233,7 @@ static struct location read_whole(struct cursor cursor)
 
 	operand.is_value |= location.indirect;
 	add_piece(cursor.function, &location, operand, 0,
-		  location.indirect ? word_size(cursor.function) : cursor.size);
+		  location.indirect ? dwarf_word_size(cursor.function) : cursor.size);
 	return location;
 }
 
@@ -342,7 +337,7 @@ static struct location as_indirect(const struct dwarf_function *function, const 
 
 	location.indirect = true;
 	location.pieces[0].kind = PIECE_GENERAL;
-	location.pieces[0].size = word_size(function);
+	location.pieces[0].size = dwarf_word_size(function);
 	return location;
 }
 
@@ -413,7 +408,7 @@ static bool is_ambiguous_slot(const struct dwarf_function *function, const struc
 	if (function->reader.language != LANGUAGE_RUST || !function->is_optimised_by_llvm ||
 	    type->kind < TYPE_ARRAY || location->indirect || !is_on_stack(location))
 		return false;
-	return type->size > word_size(function) ||
+	return type->size > dwarf_word_size(function) ||
 	       !conventions_of(function)->reads_argument(function->code, location->pieces);
 }
 
@@ -443,7 +438,7 @@ struct location dwarf_locate(struct dwarf_function *function, uint32_t index)
 	location = restate_at_entry(function, &location, point);
 	if (is_one_piece && is_ambiguous_slot(function, type, &location))
 		return (struct location){ 0 };
-	if (location.indirect && location.pieces[0].size != word_size(function))
+	if (location.indirect && location.pieces[0].size != dwarf_word_size(function))
 		return (struct location){ 0 };
 	if (is_behind_register(&location) && location.pieces[0].size == size)
 		return as_indirect(function, &location);

@@ -56,8 +56,7 @@ bool a64_is_call_landing(uint32_t word);
 /* Whether any indirect branch may. A trap may stand in for such an instruction, but a jump may not. */
 bool a64_is_landing(uint32_t word);
 
-/* Whether it is SVE's movprfx. The instruction that it prefixes must follow, or a trap in that one's place.
- */
+/* Whether it is SVE's movprfx, which only the instruction that it prefixes or a trap may follow. */
 bool a64_is_prefix(uint32_t word);
 
 /* Whether it is one of the three in a row that copy or set memory, as are cpyp, cpym and cpye. */

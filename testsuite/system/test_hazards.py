@@ -68,6 +68,10 @@ def test_no_thread_meets_the_action_that_anothers_probe_has_reset(tracer, hazard
     assert (result.status, result.stdout) == (0, "")
 
 
+def test_exec_keeps_ignoring_what_another_threads_trap_had_reset(cli, hazards):
+    cli.play(hazards, "execs_beside_a_ticking_thread", "40", select=["--probes=trap", "-c", "--func", "tick"])
+
+
 def test_handler_that_has_had_its_one_turn_is_not_repaired(tracer, hazards):
     tracer.play(hazards, "handler_runs_once_in_a_wait", select=["--func", "tick"])
 

@@ -224,6 +224,14 @@ def test_plugins_that_take_turns_at_one_address(load):
     assert [call.path[-2] for call in trace.calls("plugin_start", "plugin_stop")] == ["lib:dlopen", "lib:dlclose"] * 8
 
 
+@pytest.mark.parametrize("follow", [[], ["-f"]], ids=["alone", "followed"])
+def test_child_keeps_no_trap_of_a_plugin_that_is_unloaded_during_its_fork(load, follow):
+    trace = load("unloads_during_a_fork", *follow, "-x", "plugin_red")
+    if trace.stdout == "forbidden\n":
+        pytest.skip("userfaultfd's fork events need CAP_SYS_PTRACE")
+    assert len(trace.calls("plugin_red")) == len(follow)
+
+
 def test_imports_of_a_plugin(load):
     load("take_turns", "-e", "a64l@tan.so").assert_counts({"lib:a64l": 20})
 

@@ -1,6 +1,7 @@
 #include "supervisor/code/roles.h"
 
 #include "supervisor/code/patches.h"
+#include "supervisor/objects/thread.h"
 
 /* Each importer has a pointer role of its own, and each tracepoint a role. */
 static bool is_same_role(const struct role *a, const struct role *b)
@@ -63,5 +64,5 @@ void roles_drop(struct space *space, const struct mapping *mapping)
 			drop_roles(space, probe, mapping);
 		}
 	}
-	text_drop(&space->text, mapping->range);
+	text_drop(&space->text, mapping->range, threads_are_forking(space));
 }

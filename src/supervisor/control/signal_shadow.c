@@ -119,6 +119,26 @@ void signal_shadow_note_clone(struct process *child, const struct process *paren
 	}
 }
 
+signal_mask_t signal_shadow_ignored(const struct thread *thread)
+{
+	signal_mask_t ignored = 0;
+
+	for (size_t i = 0; i < SHADOWED_SIGNALS && !thread_runs_free(thread); i++) {
+		if (thread->process->actions[i].handler == HANDLER_IGNORE)
+			ignored |= signal_bit(shadowed[i]);
+	}
+	return ignored;
+}
+
+void signal_shadow_note_exec(struct thread *thread, signal_mask_t ignored)
+{
+	thread->inherits_actions = ignored & ~signal_shadow_ignored(thread);
+	for (size_t i = 0; i < SHADOWED_SIGNALS; i++) {
+		if (ignored & signal_bit(shadowed[i]))
+			thread->process->actions[i].handler = HANDLER_IGNORE;
+	}
+}
+
 void signal_shadow_note_mask(struct thread *thread)
 {
 	tracee_get_blocked(thread->tid, &thread->blocked);
@@ -187,12 +207,13 @@ static bool restore_action(struct thread *thread, int signal)
 	note_crossings(thread);
 	if (action->handler != HANDLER_UNKNOWN && exchange(thread, signal, action, false))
 		return true;
-	if (thread_is_alive(thread))
-		session_warn(thread->session,
-			     "a probe reset the SIG%s action of process %d, and its seccomp filter forbids "
-			     "the repair; "
-			     "trace only syscalls to avoid that",
-			     sigabbrev_np(signal), thread->process->pid);
+	if (!thread_is_alive(thread))
+		return false;
+	session_warn(thread->session,
+		     "a probe reset the SIG%s action of process %d, and its seccomp filter forbids "
+		     "the repair; "
+		     "trace only syscalls to avoid that",
+		     sigabbrev_np(signal), thread->process->pid);
 	action->handler = HANDLER_DEFAULT;
 	return false;
 }
@@ -226,11 +247,12 @@ void signal_shadow_repair(struct thread *thread, int signal)
 		restore_action(thread, signal);
 }
 
-void signal_shadow_repair_child(struct thread *thread)
+void signal_shadow_repair_inherited(struct thread *thread)
 {
 	struct proc_status status;
 	signal_mask_t wanted = 0;
 
+	thread->inherits_actions = false;
 	for (size_t i = 0; i < SHADOWED_SIGNALS; i++) {
 		if (thread->process->actions[i].handler != HANDLER_DEFAULT)
 			wanted |= signal_bit(shadowed[i]);

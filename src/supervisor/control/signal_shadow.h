@@ -6,7 +6,7 @@
  * signals that probes can raise, and put them back.
  *
  * Until the repair, the process's other threads have the default action too. So whatever they do with the
- * action needs care: a delivery, a sigaction, or a fork.
+ * action needs care: a delivery, a sigaction, a fork or an exec.
  */
 #pragma once
 
@@ -31,6 +31,12 @@ void signal_shadow_learn(struct thread *thread);
 /* For a new process, which has a copy of its parent's actions: follows what the clone's flags say of them. */
 void signal_shadow_note_clone(struct process *child, const struct process *parent, uint64_t flags);
 
+/* The shadowed signals that the process ignores, as it must still do after an exec. */
+signal_mask_t signal_shadow_ignored(const struct thread *thread);
+
+/* Given those of the old program, sets thread->inherits_actions if the new one may need a repair. */
+void signal_shadow_note_exec(struct thread *thread, signal_mask_t ignored);
+
 /* Learns the thread's mask, whenever the program may have changed it. */
 void signal_shadow_note_mask(struct thread *thread);
 
@@ -47,9 +53,8 @@ bool signal_shadow_can_repair(struct thread *thread, int signal);
 /* Undoes what the kernel did when a probe raised signal. */
 void signal_shadow_repair(struct thread *thread, int signal);
 
-/* At a new process's first stop: another thread's probe may have reset an action just before the fork copied
- * it. */
-void signal_shadow_repair_child(struct thread *thread);
+/* Another thread's probe may have reset an action just before a fork or an exec handed it on. */
+void signal_shadow_repair_inherited(struct thread *thread);
 
 /*
  * Whether another thread has signal blocked, and so would reset its handler if a probe raised it. The other

@@ -92,7 +92,7 @@ static struct restored restore_pages(const struct undo_space *space, const struc
 }
 
 /* The page is judged as a whole, since a byte may have had several values, each in a run of its own. */
-static bool restore_history(const struct undo_page *page, const struct memory *memory)
+bool restore_stale_page(const struct undo_page *page, const struct memory *memory)
 {
 	const struct undo_edit *end = page->edits + page->count;
 	bool is_familiar[MEMORY_PAGE] = { 0 }, is_stale = false;
@@ -120,7 +120,7 @@ bool restore_stale_copy(const struct undo_space *space, const struct memory *mem
 	bool has_found = false;
 
 	UNDO_FOR_EACH_IN_CODE (undo_page, page, space, pages)
-		has_found |= restore_history(page, memory);
+		has_found |= restore_stale_page(page, memory);
 	return has_found;
 }
 

@@ -24,6 +24,7 @@ struct restored restore_traps(const struct undo_space *space, const struct memor
 /* For a child that is not in the log: also takes out what its parent has lost since the fork copied it.
  * Returns whether there was any. */
 bool restore_stale_copy(const struct undo_space *space, const struct memory *memory);
+bool restore_stale_page(const struct undo_page *page, const struct memory *memory);
 
 /* Lowers the semaphores, each time that it is called. */
 void restore_semaphores(const struct undo_space *space, const struct memory *memory);

@@ -67,6 +67,7 @@ struct space {
 	bool runs_free;	     /* no syscall stops its threads: see options->only_processes and sampler.h */
 	bool has_seen_start; /* it is new from an exec that we saw */
 	GHashTable *ended_stacks; /* see scan.h; may be NULL */
+	bool has_stale_mappings;  /* another thread may have loaded or unloaded a module during its fork */
 	bool has_stale_memory;	  /* it was forked with mappings of ours, which are of no use to it */
 	GArray *mappings;	  /* struct mapping, by address */
 	struct image *program;	  /* that of the main one; NULL until it is mapped */

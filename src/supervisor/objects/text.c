@@ -1,5 +1,6 @@
 #include <stdatomic.h>
 
+#include "supervisor/objects/restore.h"
 #include "supervisor/objects/text_page.h"
 
 static void page_free(void *data)
@@ -27,6 +28,7 @@ void text_init(struct text *text, const struct memory *memory, struct undo_space
 		.context = context,
 		.pages = pages_new(),
 		.unflushed = g_ptr_array_new(),
+		.dropped = g_ptr_array_new_with_free_func(g_free),
 		.overwrites = g_array_new(false, false, sizeof(struct overwrite)),
 	};
 }
@@ -35,6 +37,7 @@ void text_clear(struct text *text)
 {
 	g_hash_table_unref(text->pages);
 	g_ptr_array_unref(text->unflushed);
+	g_ptr_array_unref(text->dropped);
 	staging_clear(&text->staged);
 	g_array_unref(text->overwrites);
 }
@@ -94,6 +97,8 @@ void text_copy(struct text *text, const struct text *parent)
 	GHashTableIter pages;
 	struct page *page;
 
+	for (unsigned i = 0; i < parent->dropped->len; i++)
+		restore_stale_page(parent->dropped->pdata[i], text->memory);
 	text_share(text, parent);
 	text_duplicate(text);
 	g_hash_table_iter_init(&pages, text->pages);
@@ -329,7 +334,7 @@ void text_flush_and_forget(struct text *text)
 	}
 }
 
-void text_drop(struct text *text, struct range range)
+void text_drop(struct text *text, struct range range, bool is_forking)
 {
 	g_autoptr(GPtrArray) pages = pages_in(text, range);
 
@@ -340,6 +345,16 @@ void text_drop(struct text *text, struct range range)
 
 		if (page->unflushed.end)
 			g_ptr_array_remove_fast(text->unflushed, page);
+		if (is_forking)
+			g_ptr_array_add(text->dropped,
+					g_memdup2(page->logged,
+						  sizeof *page->logged +
+							  page->logged->count * sizeof(struct undo_edit)));
 		g_hash_table_remove(text->pages, &page->address);
 	}
+}
+
+void text_forget_dropped(struct text *text)
+{
+	g_ptr_array_set_size(text->dropped, 0);
 }

@@ -39,6 +39,7 @@ struct text {
 	void *context;
 	GHashTable *pages;
 	GPtrArray *unflushed;
+	GPtrArray *dropped;    /* struct undo_page: see text_drop() */
 	struct staging staged; /* stubs and their tables, which a flush writes before the jumps to them */
 
 	/* What reviews have found. Whoever acts on these clears them. */
@@ -87,5 +88,9 @@ bool text_flush(struct text *text);
 /* Also forgets the pages that this leaves as they were, so that a detach has no need to look at them. */
 void text_flush_and_forget(struct text *text);
 
-/* Forgets the pages in range, without writing to them. */
-void text_drop(struct text *text, struct range range);
+/*
+ * Forgets the pages in range, without writing to them. A fork that is under way may have copied them, so with
+ * is_forking their edits are kept for text_copy(), until text_forget_dropped().
+ */
+void text_drop(struct text *text, struct range range, bool is_forking);
+void text_forget_dropped(struct text *text);

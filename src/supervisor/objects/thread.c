@@ -213,3 +213,12 @@ void space_flush_soon(struct space *space)
 	if (!thread || (thread->state != THREAD_STOPPED && !thread->is_asking))
 		text_flush(&space->text);
 }
+
+bool threads_are_forking(const struct space *space)
+{
+	for (const GList *link = space->threads.head; link; link = link->next) {
+		if (thread_is_forking(link->data))
+			return true;
+	}
+	return false;
+}

@@ -163,6 +163,7 @@ struct thread {
 	struct range alternate_stack; /* if we have seen it set */
 	struct signal_pace pace;
 	bool has_other_mask, unblocks_trap; /* see signal_mask.h */
+	bool inherits_actions;		    /* see signal_shadow_note_exec() */
 
 	/* Its syscall. */
 	enum syscall_phase syscall_phase;
@@ -205,6 +206,8 @@ static inline bool thread_is_forking(const struct thread *thread)
 {
 	return thread_is_in_syscall(thread) && thread->syscall.may_fork;
 }
+
+bool threads_are_forking(const struct space *space);
 
 static inline bool thread_is_suspended(const struct thread *thread)
 {

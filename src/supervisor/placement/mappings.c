@@ -228,6 +228,7 @@ void mappings_refresh(struct thread *thread)
 {
 	struct space *space = thread_space(thread);
 
+	space->has_stale_mappings = false;
 	if (thread->session->ignores_modules)
 		return;
 

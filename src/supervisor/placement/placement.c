@@ -323,15 +323,6 @@ bool placement_add(struct space *space, unsigned budget)
 	return true;
 }
 
-static bool is_forking(const struct space *space)
-{
-	for (const GList *link = space->threads.head; link; link = link->next) {
-		if (thread_is_forking(link->data))
-			return true;
-	}
-	return false;
-}
-
 static void remove_entries(struct space *space, struct mapping *mapping, unsigned budget)
 {
 	const GPtrArray *entries = selected_entries(space->session, mapping);
@@ -349,7 +340,7 @@ static void remove_entries(struct space *space, struct mapping *mapping, unsigne
 	}
 	/* A child that has yet to be reported may have a copy of the probes, and is cleaned by these pages.
 	 */
-	if (is_forking(space))
+	if (threads_are_forking(space))
 		text_flush(&space->text);
 	else
 		text_flush_and_forget(&space->text);

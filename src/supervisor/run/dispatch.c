@@ -161,6 +161,8 @@ static void handle_stop(struct thread *thread)
 	signal_mask_restore(thread);
 	if (thread->is_new)
 		lifecycle_begin(thread);
+	if (thread->inherits_actions)
+		signal_shadow_repair_inherited(thread);
 	switch (thread->stop.kind) {
 	case STOP_SIGNAL:
 		signals_handle(thread, is_own_trap);

@@ -155,8 +155,10 @@ static void release_parked(struct process *process, bool is_impatient)
 
 bool detach_thread(struct thread *thread)
 {
-	/* From a syscall's stop, a detach would be like a signal with no restart. */
-	if (thread->stop.kind == STOP_SYSCALL || thread->stop.kind == STOP_CLONE) {
+	/* From a syscall's stop, a detach would be like a signal with no restart. A repair needs a later stop
+	 * too. */
+	if (thread->stop.kind == STOP_SYSCALL || thread->stop.kind == STOP_CLONE ||
+	    thread->inherits_actions) {
 		tracee_interrupt(thread->tid);
 		return false;
 	}

@@ -165,6 +165,8 @@ static void watch_clone(struct thread *thread)
 		keep_child_traced(thread, flags);
 		return;
 	}
+	if (thread_space(thread)->text.dropped->len && !threads_are_forking(thread_space(thread)))
+		text_forget_dropped(&thread_space(thread)->text);
 	thread->syscall.may_fork = !(flags & CLONE_THREAD);
 	if (space_is_released(thread_space(thread)))
 		return;

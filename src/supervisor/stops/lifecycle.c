@@ -75,7 +75,7 @@ void lifecycle_begin(struct thread *thread)
 	thread->is_new = false;
 	signal_shadow_note_mask(thread);
 	if (thread->origin == ORIGIN_CLONE && thread->tid == thread->process->pid)
-		signal_shadow_repair_child(thread);
+		signal_shadow_repair_inherited(thread);
 	find_home_once(thread);
 	if (thread->origin == ORIGIN_ATTACH && buffers_register_is_taken(thread))
 		space->has_buffer_user = true;
@@ -85,6 +85,8 @@ void lifecycle_begin(struct thread *thread)
 	    thread_is_alive(thread))
 		promote_never(space, thread->process->pid, SPACE_NO_MEMORY);
 
+	if (space->has_stale_mappings)
+		mappings_refresh(thread);
 	buffers_note_thread_pointer(thread);
 	if (thread->origin == ORIGIN_ATTACH && space_is_released(space) && !space->mappings->len)
 		space->arch = arch_of_thread(thread->tid) ?: space->arch;
@@ -127,6 +129,7 @@ static struct space *fork_space(const struct thread *parent, pid_t child)
 		overrides_clear(space);
 	} else {
 		probes_copy(space, original);
+		space->has_stale_mappings = original->threads.length > 1;
 		if (original->life == SPACE_ARMING)
 			space_set_life(space, SPACE_ARMING);
 	}
@@ -362,6 +365,7 @@ struct thread *lifecycle_exec(struct thread *thread)
 	thread = take_leadership(thread);
 	bool is_launch = thread->origin == ORIGIN_LAUNCH,
 	     detaches = session->options->detaches_at_exec && !is_launch;
+	signal_mask_t ignored = signal_shadow_ignored(thread);
 
 	observer_note_exec(thread);
 	if (!detaches)
@@ -389,6 +393,7 @@ struct thread *lifecycle_exec(struct thread *thread)
 		thread_emit(thread, &event);
 	}
 	load_program(thread);
+	signal_shadow_note_exec(thread, ignored);
 	return thread;
 }
 

@@ -256,3 +256,24 @@ SCENARIO(handler_runs_once_in_a_wait)
 	ticks(1);
 	REQUIRE(sigaction(SIGTRAP, NULL, &action) == 0 && action.sa_handler == SIG_DFL);
 }
+
+static void *tick_for_ever(void *unused)
+{
+	for (has_blocked = true;;)
+		ticks(1);
+}
+
+/* Its argument is how many more times to call exec. */
+SCENARIO(execs_beside_a_ticking_thread)
+{
+	char left[16];
+
+	REQUIRE(signal(SIGTRAP, SIG_IGN) == SIG_IGN || atoi(arguments[0]) == 40);
+	if (sprintf(left, "%d", atoi(arguments[0]) - 1) && atoi(left) < 0)
+		return;
+	thread_start(tick_for_ever, NULL);
+	while (!has_blocked)
+		usleep(500);
+	execl(own_path, own_path, "execs_beside_a_ticking_thread", left, NULL);
+	abort();
+}

@@ -1,5 +1,8 @@
 /* Loads plug-ins. The arguments are the paths of the red one and the tan one. */
 #include <dlfcn.h>
+#include <linux/userfaultfd.h>
+#include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
@@ -63,4 +66,35 @@ SCENARIO(in_threads)
 
 	REPEAT(3)
 		thread_join(threads[turn]);
+}
+
+static void *call_in_child(void *entry)
+{
+	pid_t child = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+
+	if (child == 0)
+		_exit(((long (*)(long))entry)(1) != 2);
+	REQUIRE(child_status(child) == 0);
+	return NULL;
+}
+
+/* Once a fork has made its copy, it waits until the userfaultfd's event is read. */
+SCENARIO(unloads_during_a_fork)
+{
+	int faults = syscall(SYS_userfaultfd, O_NONBLOCK);
+	void *page = mmap(NULL, getpagesize(), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct uffdio_register watch = { { (long)page, getpagesize() }, UFFDIO_REGISTER_MODE_MISSING };
+	struct uffd_msg event;
+
+	if (ioctl(faults, UFFDIO_API, &(struct uffdio_api){ UFFD_API, UFFD_FEATURE_EVENT_FORK }) < 0) {
+		puts("forbidden");
+		return;
+	}
+	REQUIRE(ioctl(faults, UFFDIO_REGISTER, &watch) == 0);
+	void *plugin = dlopen(arguments[0], RTLD_NOW);
+	pthread_t forker = thread_start(call_in_child, dlsym(plugin, "plugin_red"));
+
+	REQUIRE(poll(&(struct pollfd){ faults, POLLIN }, 1, -1) == 1 && dlclose(plugin) == 0);
+	REQUIRE(read(faults, &event, sizeof event) == sizeof event);
+	thread_join(forker);
 }

@@ -41,9 +41,11 @@ static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
 	struct cursor field = cursor_take(cursor, size);
 	uint64_t value = 0;
 
-	/* A copy of a constant size is one load. Words fill the largest tables. */
+	/* A copy of a constant size is one load. These two fill the largest tables. */
 	if (field.rest.bytes && size == sizeof value)
 		memcpy(&value, field.rest.bytes, sizeof value);
+	else if (field.rest.bytes && size == sizeof(uint32_t))
+		memcpy(&value, field.rest.bytes, sizeof(uint32_t));
 	else if (field.rest.bytes)
 		memcpy(&value, field.rest.bytes, size);
 	return value;

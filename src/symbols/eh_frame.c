@@ -18,22 +18,31 @@ struct frame_row {
 	int32_t start, entry;
 } __attribute__((packed));
 
+/* The rules in force at a function's first instruction. */
+struct opening {
+	uint64_t cfa_register, cfa_offset;
+	bool has_no_caller;
+	bool has_moved_on; /* from the first address */
+};
+
+/* What the entries that share a CIE have in common. */
+struct common_entry {
+	address_t address; /* 0 if none has been read */
+	uint8_t address_encoding, lsda_encoding;
+	bool has_augmentation, is_signal_frame;
+	struct opening opening;
+};
+
 struct frame_index {
 	address_t base;
 	const struct frame_row *rows; /* by start */
 	size_t count;
 	GArray *built; /* the rows, if the file has none */
 	Dwarf_CFI *cfi;
+	struct common_entry recent[2]; /* nearly all entries have one of two: with and without handlers */
 };
 
-/* What the entries that share a CIE have in common. */
-struct common_entry {
-	uint8_t address_encoding, lsda_encoding;
-	bool has_augmentation, is_signal_frame;
-	struct cursor instructions;
-};
-
-static uint64_t read_number(const struct module *module, struct cursor *cursor, uint8_t encoding)
+static inline uint64_t read_number(const struct module *module, struct cursor *cursor, uint8_t encoding)
 {
 	static const uint8_t sizes[ENCODING_FORMAT + 1] = {
 		[DW_EH_PE_udata2] = 2, [DW_EH_PE_udata4] = 4, [DW_EH_PE_udata8] = 8,
@@ -64,14 +73,38 @@ static struct cursor read_record(struct cursor *cursor)
 	return cursor_take(cursor, length == UINT32_MAX ? cursor_unsigned(cursor, 8) : length);
 }
 
+/* Applies instructions up to the first that moves on from the first address. */
+static void opening_apply(struct opening *opening, const struct machine *machine, struct cursor instructions)
+{
+	for (int i = 0; i < OPENING_INSTRUCTIONS_MAX && instructions.rest.size && !opening->has_moved_on;
+	     i++) {
+		uint8_t opcode = cursor_unsigned(&instructions, 1);
+
+		if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_register)
+			opening->cfa_register = cursor_leb128(&instructions, false);
+		if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_offset)
+			opening->cfa_offset = cursor_leb128(&instructions, false);
+		else if (opcode == DW_CFA_undefined)
+			opening->has_no_caller |=
+				cursor_leb128(&instructions, false) == machine->return_address;
+		else if ((opcode & CFA_OPCODE) == DW_CFA_offset)
+			cursor_leb128(&instructions, false);
+		else if (opcode != DW_CFA_nop && opcode != DW_CFA_def_cfa_register)
+			opening->has_moved_on = true;
+	}
+}
+
 static bool read_common_entry(const struct module *module, address_t address, struct common_entry *common)
 {
 	struct cursor rest = module_cursor(module, address), record = read_record(&rest);
 	uint64_t id = cursor_unsigned(&record, 4), version = cursor_unsigned(&record, 1);
 	const char *augmentation = cursor_string(&record);
 
-	*common = (struct common_entry){ .lsda_encoding = DW_EH_PE_omit,
-					 .has_augmentation = *augmentation == 'z' };
+	*common = (struct common_entry){ .address = address,
+					 .lsda_encoding = DW_EH_PE_omit,
+					 .has_augmentation = *augmentation == 'z',
+					 .opening = { module->machine->stack_pointer,
+						      module->machine->call_push } };
 	cursor_leb128(&record, false); /* code alignment */
 	cursor_leb128(&record, true);  /* data alignment */
 	if (version == 1)	       /* return address register */
@@ -92,44 +125,31 @@ static bool read_common_entry(const struct module *module, address_t address, st
 		else if (*augmentation == 'S')
 			common->is_signal_frame = true;
 	}
-	common->instructions = record;
+	opening_apply(&common->opening, module->machine, record);
 	return id == 0 && !data.failed;
 }
 
-/* The rules in force at a function's first instruction. */
-struct opening {
-	uint64_t cfa_register, cfa_offset;
-	bool has_no_caller;
-};
-
-/* Applies instructions up to the first that moves on from the first address. False if it met that one. */
-static bool opening_apply(struct opening *opening, const struct machine *machine, struct cursor instructions)
+static const struct common_entry *find_common_entry(const struct module *module, address_t address)
 {
-	for (int i = 0; i < OPENING_INSTRUCTIONS_MAX && instructions.rest.size; i++) {
-		uint8_t opcode = cursor_unsigned(&instructions, 1);
+	struct common_entry *recent = module->frames->recent, common;
 
-		if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_register)
-			opening->cfa_register = cursor_leb128(&instructions, false);
-		if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_offset)
-			opening->cfa_offset = cursor_leb128(&instructions, false);
-		else if (opcode == DW_CFA_undefined)
-			opening->has_no_caller |=
-				cursor_leb128(&instructions, false) == machine->return_address;
-		else if ((opcode & CFA_OPCODE) == DW_CFA_offset)
-			cursor_leb128(&instructions, false);
-		else if (opcode != DW_CFA_nop && opcode != DW_CFA_def_cfa_register)
-			return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(module->frames->recent); i++) {
+		if (address && recent[i].address == address)
+			return &recent[i];
 	}
-	return true;
+	if (!read_common_entry(module, address, &common))
+		return NULL;
+	recent[1] = recent[0];
+	recent[0] = common;
+	return recent;
 }
 
 static bool starts_midway(const struct machine *machine, const struct common_entry *common,
 			  struct cursor instructions)
 {
-	struct opening opening = { machine->stack_pointer, machine->call_push, false };
+	struct opening opening = common->opening;
 
-	if (opening_apply(&opening, machine, common->instructions))
-		opening_apply(&opening, machine, instructions);
+	opening_apply(&opening, machine, instructions);
 	return common->is_signal_frame || opening.has_no_caller ||
 	       opening.cfa_register != machine->stack_pointer || opening.cfa_offset != machine->call_push;
 }
@@ -139,18 +159,18 @@ static bool read_entry(const struct module *module, struct cursor record, struct
 {
 	address_t here = record.rest.address;
 	uint64_t distance = cursor_unsigned(&record, 4);
-	struct common_entry common;
+	const struct common_entry *common = distance ? find_common_entry(module, here - distance) : NULL;
 
-	if (!distance || !read_common_entry(module, here - distance, &common))
+	if (!common)
 		return false;
-	entry->range.start = read_pointer(module, &record, common.address_encoding);
-	entry->range.end = entry->range.start + read_number(module, &record, common.address_encoding);
+	entry->range.start = read_pointer(module, &record, common->address_encoding);
+	entry->range.end = entry->range.start + read_number(module, &record, common->address_encoding);
 
 	struct cursor data =
-		cursor_take(&record, common.has_augmentation ? cursor_leb128(&record, false) : 0);
+		cursor_take(&record, common->has_augmentation ? cursor_leb128(&record, false) : 0);
 
-	entry->lsda = read_pointer(module, &data, common.lsda_encoding);
-	entry->starts_midway = starts_midway(module->machine, &common, record);
+	entry->lsda = read_pointer(module, &data, common->lsda_encoding);
+	entry->starts_midway = starts_midway(module->machine, common, record);
 	return !record.failed && entry->range.start < entry->range.end;
 }
 
@@ -253,17 +273,11 @@ bool eh_frame_get(struct module *module, size_t index, struct frame_entry *entry
 bool eh_frame_find(struct module *module, address_t address, struct frame_entry *entry)
 {
 	const struct frame_index *frames = frames_index(module);
-	size_t low = 0, high = frames->count;
+	size_t row = 0;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (frames->base + frames->rows[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low && eh_frame_get(module, low - 1, entry) && range_contains(entry->range, address);
+	for (size_t count = frames->count, half; (half = count / 2); count -= half)
+		row += frames->base + frames->rows[row + half].start <= address ? half : 0;
+	return frames->count && eh_frame_get(module, row, entry) && range_contains(entry->range, address);
 }
 
 size_t eh_frame_landing_pads(const struct module *module, const struct frame_entry *entry, GArray *pads)

@@ -4,6 +4,7 @@
  */
 #include <stdlib.h>
 
+#include "base/radix_sort.h"
 #include "symbols/internal.h"
 
 enum { MARKER = 1 << 30 /* names a place, not a function */ };
@@ -69,11 +70,12 @@ static const struct known_name {
 	{ "go:textfips", PREFIX, MARKER },
 };
 
-static bool name_is(const char *name, const struct known_name *known, bool is_plain)
+static inline bool name_is(const char *name, const struct known_name *known, bool is_plain)
 {
 	switch (known->anchor) {
 	case WHOLE:
-		return *name == *known->text && strcmp(name, known->text) == 0;
+		return name[0] == known->text[0] && name[1] == known->text[1] &&
+		       strcmp(name, known->text) == 0;
 	case PREFIX:
 		return name[0] == known->text[0] && name[1] == known->text[1] &&
 		       g_str_has_prefix(name, known->text);
@@ -88,19 +90,16 @@ static unsigned flags_by_name(const char *name)
 {
 	bool is_plain = !strpbrk(name, ".$");
 
+#pragma GCC unroll 64 /* so that a name's first bytes rule out most rows at once */
 	for (size_t i = 0; i < G_N_ELEMENTS(known_names); i++)
 		if (name_is(name, &known_names[i], is_plain))
 			return known_names[i].flags;
 	return *name ? 0 : MARKER;
 }
 
-static int compare_by_address(const void *a, const void *b)
+static int compare_names(const void *a, const void *b, void *unused)
 {
-	const struct symbol *left = a, *right = b;
-
-	if (left->address != right->address)
-		return left->address < right->address ? -1 : 1;
-	return strcmp(left->name, right->name);
+	return strcmp(((const struct symbol *)a)->name, ((const struct symbol *)b)->name);
 }
 
 /* The name that people know comes first: malloc before __libc_malloc, strchr before index. */
@@ -134,19 +133,29 @@ struct aliases {
 	unsigned flags; /* of any of them */
 };
 
-static struct aliases aliases_at(GArray *symbols, size_t first)
+/* Takes the symbols at the address of the one at *next, and moves that past them. */
+static struct aliases aliases_take(GArray *symbols, size_t *next)
 {
-	struct aliases aliases = { .symbols = &g_array_index(symbols, struct symbol, first) };
+	struct symbol *first = &g_array_index(symbols, struct symbol, *next);
+	struct aliases aliases = { .symbols = first };
+	size_t count = 1;
 
-	for (; first + aliases.count < symbols->len; aliases.count++) {
-		const struct symbol *symbol = &aliases.symbols[aliases.count];
+	while (*next + count < symbols->len && first[count].address == first->address)
+		count++;
+	*next += count;
 
-		if (symbol->address != aliases.symbols->address)
-			break;
-		aliases.size = MAX(aliases.size, symbol->size);
-		aliases.flags |= symbol->flags;
+	/* Of a symbol that is in two tables, the dynamic one was added first, and knows more. */
+	if (count > 1)
+		g_qsort_with_data(first, (int)count, sizeof *first, compare_names, NULL);
+	for (size_t i = 0; i < count; i++) {
+		if (i && !compare_names(&first[aliases.count - 1], &first[i], NULL))
+			continue;
+		aliases.size = MAX(aliases.size, first[i].size);
+		aliases.flags |= first[i].flags;
+		first[aliases.count++] = first[i];
 	}
-	qsort(aliases.symbols, aliases.count, sizeof(struct symbol), compare_by_fame);
+	if (aliases.count > 1)
+		qsort(first, aliases.count, sizeof *first, compare_by_fame);
 	return aliases;
 }
 
@@ -228,14 +237,12 @@ void entries_settle(struct module *module, GArray *symbols)
 	size_t kept = 0;
 
 	drop_non_code(module, symbols);
-	/* Of a symbol that is in two tables, the dynamic one was added first, and knows more. */
-	array_sort_unique(symbols, compare_by_address);
+	radix_sort(symbols, (struct radix_shape){ sizeof(struct symbol), offsetof(struct symbol, address) });
 	for (size_t i = 0; i < symbols->len;) {
-		struct aliases aliases = aliases_at(symbols, i);
+		struct aliases aliases = aliases_take(symbols, &i);
 		address_t address = aliases.symbols->address;
 		const struct code *code = module_any_code_at(module, address);
 
-		i += aliases.count;
 		if (!aliases_judge(module, &aliases, covered))
 			continue;
 		aliases.size = MIN(aliases.size, code->address + code->size - address);

@@ -8,12 +8,9 @@
 #include "base/error.h"
 #include "symbols/internal.h"
 
-static const struct code *code_find(GArray *pieces, address_t address)
+static const struct code *piece_at(GArray *pieces, address_t address)
 {
-	size_t rank = address_rank(pieces, offsetof(struct code, address), address);
-	const struct code *piece = rank ? &g_array_index(pieces, struct code, rank - 1) : NULL;
-
-	return piece && address - piece->address < piece->size ? piece : NULL;
+	return code_find((const struct code *)pieces->data, pieces->len, address);
 }
 
 /* Sorts the pieces and removes any that is empty or overlaps an earlier one. */
@@ -36,7 +33,7 @@ static void code_order(GArray *pieces)
 
 struct cursor module_cursor(const struct module *module, address_t address)
 {
-	const struct code *segment = code_find(module->segments, address);
+	const struct code *segment = piece_at(module->segments, address);
 
 	if (!segment)
 		return (struct cursor){ .failed = true };
@@ -121,7 +118,7 @@ static void narrow_code_to_sections(struct module *module)
 		GElf_Shdr header;
 
 		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
-		    !code_find(module->code, header.sh_addr))
+		    !piece_at(module->code, header.sh_addr))
 			continue;
 
 		struct cursor rest = module_cursor(module, header.sh_addr);
@@ -377,7 +374,7 @@ const struct code *module_code(struct module *module, size_t *count)
 
 const struct code *module_code_at(struct module *module, address_t address)
 {
-	return code_find(module->code, address);
+	return piece_at(module->code, address);
 }
 
 const struct exclusion *module_exclusions(struct module *module, size_t *count)

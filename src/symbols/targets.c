@@ -1,8 +1,8 @@
 /* Collects the places in a module's code that control can reach with no branch naming them. */
+#include "base/radix_sort.h"
 #include "symbols/internal.h"
 
 enum { RESOLVER_SIZE_MAX = 4096 };
-enum { DIGIT_BITS = 8, DIGIT_VALUES = 1 << DIGIT_BITS };
 
 static void add_relocated_pointer(struct module *module, const struct relocation *relocation, void *targets)
 {
@@ -27,33 +27,6 @@ static void add_frame_targets(struct module *module, GArray *targets)
 			g_array_append_val(targets, entry.range.start);
 			sites += eh_frame_landing_pads(module, &entry, targets);
 		}
-	}
-}
-
-/* One stable pass of a radix sort, by the digit that starts at a bit. */
-static void sort_by_digit(const address_t *from, address_t *to, size_t count, unsigned shift)
-{
-	size_t places[DIGIT_VALUES + 1] = { 0 };
-
-	for (size_t i = 0; i < count; i++)
-		places[(from[i] >> shift) % DIGIT_VALUES + 1]++;
-	for (size_t digit = 1; digit < DIGIT_VALUES; digit++)
-		places[digit] += places[digit - 1];
-	for (size_t i = 0; i < count; i++)
-		to[places[(from[i] >> shift) % DIGIT_VALUES]++] = from[i];
-}
-
-/* A browser has a million addresses, for which a sort by comparisons takes several times as long. */
-static void sort_addresses(address_t *addresses, size_t count)
-{
-	g_autofree address_t *spare = g_new(address_t, count);
-	address_t bits = 0;
-
-	for (size_t i = 0; i < count; i++)
-		bits |= addresses[i];
-	for (unsigned shift = 0; shift < 64 && bits >> shift; shift += 2 * DIGIT_BITS) {
-		sort_by_digit(addresses, spare, count, shift);
-		sort_by_digit(spare, addresses, count, shift + DIGIT_BITS);
 	}
 }
 
@@ -85,7 +58,7 @@ static GArray *collect_targets(struct module *module)
 	add_frame_targets(module, targets);
 	dynamic_each_relocation(module, add_relocated_pointer, targets);
 	go_add_resume_points(module, targets);
-	sort_addresses((address_t *)targets->data, targets->len);
+	radix_sort(targets, (struct radix_shape){ sizeof(address_t), 0 });
 	keep_code_addresses(module, targets);
 	return targets;
 }

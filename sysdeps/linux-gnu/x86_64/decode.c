@@ -326,6 +326,64 @@ bool x86_measure_in(enum x86_mode mode, struct code code, struct x86_instruction
 	return instruction->flow == FLOW_NEXT || !has_16_bit_operand(instruction);
 }
 
+enum { TAIL_IMMEDIATE = 7, TAIL_HAS_MODRM = 8, TAIL_MAY_BE_WIDE = 16, TAIL_IS_COMMON = 32 };
+
+static const uint8_t common_tails[128] = {
+	['.'] = TAIL_IS_COMMON,
+	['b'] = TAIL_IS_COMMON | 1,
+	['z'] = TAIL_IS_COMMON | 4,
+	['v'] = TAIL_IS_COMMON | TAIL_MAY_BE_WIDE | 4,
+	['m'] = TAIL_IS_COMMON | TAIL_HAS_MODRM,
+	['B'] = TAIL_IS_COMMON | TAIL_HAS_MODRM | 1,
+	['Z'] = TAIL_IS_COMMON | TAIL_HAS_MODRM | 4,
+};
+
+enum { MAY_TRANSFER = 1, MAY_LOAD_ADDRESS = 2 };
+
+/* By map and opcode, for those with a common layout. 0x8f may be a prefix of XOP. */
+static const uint8_t opcode_risks[2][256] = {
+	[MAP_PRIMARY] = { [0x68] = MAY_LOAD_ADDRESS,
+			  [0x8f] = MAY_TRANSFER,
+			  [0xb8 ... 0xbf] = MAY_LOAD_ADDRESS,
+			  [0xc2 ... 0xc3] = MAY_TRANSFER,
+			  [0xc7] = MAY_TRANSFER,
+			  [0xca ... 0xcf] = MAY_TRANSFER,
+			  [0xf1] = MAY_TRANSFER,
+			  [0xf4] = MAY_TRANSFER,
+			  [0xff] = MAY_TRANSFER },
+	[MAP_0F] = { [0x05] = MAY_TRANSFER,
+		     [0x07] = MAY_TRANSFER,
+		     [0x0b] = MAY_TRANSFER,
+		     [0x34 ... 0x35] = MAY_TRANSFER,
+		     [0xb9] = MAY_TRANSFER,
+		     [0xff] = MAY_TRANSFER },
+};
+
+/* The size of a ModRM byte and of what it calls for. */
+static size_t operands_size(unsigned modrm, unsigned sib)
+{
+	unsigned mode = modrm >> 6, has_sib = (mode != 3) & ((modrm & 7) == X86_RSP);
+	unsigned base = (has_sib ? sib : modrm) & 7;
+
+	return 1 + has_sib + (mode == 1) + 4 * ((mode == 2) | ((mode == 0) & (base == X86_RBP)));
+}
+
+/* A branch on an instruction's form would be mispredicted half the time, so this has arithmetic instead. */
+size_t x86_skim(const uint8_t bytes[INSTRUCTION_MAX], bool is_absolute)
+{
+	unsigned has_rex = (bytes[0] & 0xf0) == 0x40, is_escaped = bytes[has_rex] == 0x0f;
+	const uint8_t *opcode = bytes + has_rex + is_escaped;
+	unsigned tail = common_tails[(uint8_t)(is_escaped ? escaped_layouts : primary_layouts)[*opcode]];
+	unsigned risks = opcode_risks[is_escaped][*opcode] & (is_absolute ? ~0U : MAY_TRANSFER);
+	unsigned is_wide = has_rex & !!(bytes[0] & REX_W) & !!(tail & TAIL_MAY_BE_WIDE);
+	unsigned is_relative_lea = (*opcode == 0x8d) & ((opcode[1] & 0xc7) == X86_RBP);
+
+	if (risks | is_relative_lea | !(tail & TAIL_IS_COMMON))
+		return 0;
+	return opcode + 1 - bytes + !!(tail & TAIL_HAS_MODRM) * operands_size(opcode[1], opcode[2]) +
+	       ((tail & TAIL_IMMEDIATE) << is_wide);
+}
+
 /* Whether the instruction reads, changes and writes its first operand, which is what a lock prefix needs. */
 static bool is_lockable(const struct x86_instruction *instruction)
 {

@@ -1,8 +1,8 @@
 /*
  * Takes x86 instructions apart: where each field lies, and where control goes next.
  *
- * x86_measure() knows the layout of every encoding but not which ones exist, and is fast enough to sweep
- * whole functions. x86_decode() also refuses the common forms that no processor has.
+ * x86_measure() knows the layout of every encoding but not which ones exist. x86_decode() also refuses the
+ * common forms that no processor has.
  */
 #pragma once
 
@@ -70,6 +70,12 @@ static inline bool x86_decode(struct code code, struct x86_instruction *instruct
 {
 	return x86_decode_in(X86_MODE_64, code, instruction);
 }
+
+/*
+ * The size of a 64-bit instruction of a common form that goes on to the next and takes no address, as most
+ * do; or else 0. With is_absolute, an immediate may be an address. Several times as fast as x86_measure().
+ */
+size_t x86_skim(const uint8_t bytes[INSTRUCTION_MAX], bool is_absolute);
 
 bool x86_is_endbr(const struct x86_instruction *instruction);
 bool x86_is_nop(const struct x86_instruction *instruction);

@@ -4,7 +4,13 @@
 #include "decode.h"
 
 enum { SHORT_JUMP_SIZE = 2, JUMP_SIZE = 5 };
-enum { OPCODE_INT3 = 0xcc, OPCODE_CALL = 0xe8, OPCODE_JUMP = 0xe9, OPCODE_SHORT_JUMP = 0xeb };
+enum {
+	OPCODE_ESCAPE = 0x0f,
+	OPCODE_INT3 = 0xcc,
+	OPCODE_CALL = 0xe8,
+	OPCODE_JUMP = 0xe9,
+	OPCODE_SHORT_JUMP = 0xeb
+};
 
 /* Code being written, which will stand at base. */
 struct assembly {

@@ -7,13 +7,17 @@
 #include "patcher.h"
 #include "window.h"
 
-enum { LOOK_BACK = 16 }; /* how far before an instruction a window for it may start */
+enum {
+	LOOK_BACK = 16, /* how far before an instruction a window for it may start */
+	RUN_COST_MIN = COST_WINDOW + COST_BYTE * 2 * JUMP_SIZE,
+};
 
 struct draft {
 	const struct patch_request *request;
 	struct window windows[PATCH_WINDOWS_MAX];
 	size_t count;
 	unsigned cost;
+	unsigned cost_to_beat; /* the best draft's so far */
 };
 
 /* The cheapest window seen so far. It has no region until there is one. */
@@ -188,6 +192,8 @@ static void choose_run(struct choice *choice, const struct draft *draft, const s
 		       struct range starts)
 {
 	for (address_t start = starts.start; start < starts.end; start++) {
+		if (choice->window.region && choice->cost == RUN_COST_MIN)
+			return;
 		if (!may_borrow(region, start))
 			continue;
 
@@ -231,7 +237,8 @@ static bool add_relay(struct draft *draft, struct window *window)
 	address_t from = window->layout.room.start + SHORT_JUMP_SIZE;
 	struct range reach = { MAX(from, JUMP_SIZE - INT8_MIN) + INT8_MIN, from + INT8_MAX + 1 };
 
-	if (!find_spare_room(draft, reach) && !add_nearby(draft, reach, choose_padding))
+	if (!find_spare_room(draft, reach) && !add_nearby(draft, reach, choose_padding) &&
+	    draft->cost + RUN_COST_MIN < draft->cost_to_beat)
 		add_nearby(draft, (struct range){ reach.start - JUMP_SIZE, reach.end - JUMP_SIZE },
 			   choose_run);
 	window->layout.relay = find_spare_room(draft, reach);
@@ -267,12 +274,13 @@ static bool evicts(const struct patch_request *request, const struct window *win
 /* Makes best a draft that starts with this window, if that is cheaper. Returns why there is none, or NULL. */
 static const char *try_window(struct draft *best, const struct window *window)
 {
-	unsigned cost = window_cost(window) + (evicts(best->request, window) ? COST_EVICTION : 0);
+	unsigned cost = window_cost(window);
 
 	if (best->count && cost >= best->cost)
 		return NULL;
+	cost += evicts(best->request, window) ? COST_EVICTION : 0;
 
-	struct draft draft = { best->request, { *window }, 1, cost };
+	struct draft draft = { best->request, { *window }, 1, cost, best->count ? best->cost : UINT_MAX };
 	const char *obstacle = complete(&draft);
 
 	if (!obstacle && (!best->count || draft.cost < best->cost))

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/sorted.h"
-#include "byte_vector.h"
-#include "decode.h"
+#include "candidates.h"
+#include "move.h"
 
-enum { SPAN_MAX = 1 << 30, BLOCK_SIZE = 1024, BUCKET_SHIFT = 6, LINKS_FOLLOWED_MAX = 1 << 18 };
+enum { SPAN_MAX = 1 << 30, BUCKET_SHIFT = 6, BYTES_A_LINK = 24, LINKS_FOLLOWED_MAX = 1 << 18 };
 
 /* Addresses here count from the start of the span. */
 struct link {
@@ -27,20 +27,9 @@ struct references {
 	uint8_t *listed;       /* a bit for each byte of the span */
 	struct tally *tallies; /* for each aligned address of the span */
 	uint32_t *buckets;     /* by target: the index of the first link, or 0 */
-	GArray *links;
+	struct link *links;    /* the first is unused */
+	size_t link_count, link_room;
 };
-
-struct code code_find(const struct code *pieces, size_t count, address_t address)
-{
-	size_t low = 0, high = count;
-
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		*(pieces[middle].address <= address ? &low : &high) = middle;
-	}
-	return count && range_contains(code_range(pieces[low]), address) ? pieces[low] : (struct code){ 0 };
-}
 
 bool references_span(const struct references *references, address_t address)
 {
@@ -52,11 +41,30 @@ bool references_are_absolute(const struct references *references)
 	return references->absolute;
 }
 
+static bool is_listed(const struct references *references, size_t offset)
+{
+	return references->listed[offset / 8] >> offset % 8 & 1;
+}
+
 bool references_list(const struct references *references, address_t address)
 {
-	size_t offset = address - references->span.start;
+	return references_span(references, address) &&
+	       is_listed(references, address - references->span.start);
+}
 
-	return references_span(references, address) && references->listed[offset / 8] & 1 << offset % 8;
+address_t references_next_entry(const struct references *references, address_t address)
+{
+	address_t aligned = address - address % FUNCTION_ALIGNMENT + FUNCTION_ALIGNMENT;
+
+	for (address++; address < aligned && references_span(references, address);) {
+		size_t offset = address - references->span.start;
+		unsigned rest = references->listed[offset / 8] >> offset % 8;
+
+		if (rest)
+			return MIN(address + __builtin_ctz(rest), aligned);
+		address += 8 - offset % 8;
+	}
+	return aligned;
 }
 
 static bool add_listed(struct references *references, address_t address)
@@ -69,7 +77,7 @@ static bool add_listed(struct references *references, address_t address)
 	return true;
 }
 
-static void add_link(struct references *references, address_t source, address_t target)
+static inline void add_link(struct references *references, address_t source, address_t target)
 {
 	if (!references_span(references, target))
 		return;
@@ -79,15 +87,10 @@ static void add_link(struct references *references, address_t source, address_t 
 	uint32_t *bucket = &references->buckets[link.target >> BUCKET_SHIFT];
 
 	link.next = *bucket;
-	*bucket = references->links->len;
-	g_array_append_val(references->links, link);
-}
-
-static void add_branch(struct references *references, address_t source, address_t target)
-{
-	/* Most are calls of functions, which would only fill the index. */
-	if (!references_list(references, target))
-		add_link(references, source, target);
+	*bucket = references->link_count;
+	if (references->link_count == references->link_room)
+		references->links = g_renew(struct link, references->links, references->link_room *= 2);
+	references->links[references->link_count++] = link;
 }
 
 /* NULL for an address that has none. */
@@ -112,17 +115,6 @@ bool references_take(const struct references *references, address_t address)
 	return tally && tally->is_taken;
 }
 
-/* Without unwind tables few functions are listed, and one of the others may have a million callers. */
-static void add_call(struct references *references, address_t source, address_t target)
-{
-	struct tally *tally = tally_of(references, target);
-
-	if (tally && tally->calls <= CALLS_INDEXED_MAX)
-		tally->calls++;
-	if (!tally || tally->calls <= CALLS_INDEXED_MAX)
-		add_branch(references, source, target);
-}
-
 static void add_taken(struct references *references, address_t source, address_t target)
 {
 	struct tally *tally = tally_of(references, target);
@@ -134,8 +126,10 @@ static void add_taken(struct references *references, address_t source, address_t
 
 struct code references_data(const struct references *references, address_t address)
 {
-	return code_from(code_find(references->input->segments, references->input->segment_count, address),
-			 address);
+	const struct code *segment =
+		code_find(references->input->segments, references->input->segment_count, address);
+
+	return segment ? code_from(*segment, address) : (struct code){ .address = address };
 }
 
 /* A position-independent jump table holds 32-bit offsets from its own start. */
@@ -147,106 +141,98 @@ static bool may_be_table(const struct references *references, address_t address)
 	       references_span(references, address + x86_read_signed(data.bytes, sizeof(int32_t)));
 }
 
-/* Where the 32-bit offset that ends the first size bytes of code leads. */
-static address_t offset_target(struct code code, size_t size)
+/* Where the 32-bit offset that follows a candidate's opcode leads. */
+static address_t offset_target(const struct candidates *candidates, size_t at, size_t opcode_size)
 {
-	int32_t offset;
-
-	if (code.size < size)
-		return 0;
-	memcpy(&offset, code.bytes + size - sizeof(offset), sizeof(offset));
-	return code.address + size + offset;
+	return candidates->address + at + opcode_size + sizeof(int32_t) +
+	       x86_read_signed(candidates->bytes + at + opcode_size, sizeof(int32_t));
 }
 
-static void add_candidate(struct references *references, struct code code, GArray *tables)
+/*
+ * Without unwind tables few functions are listed, and one of the others may have a million callers. The first
+ * pass has no branch, so that its misses in the cache overlap.
+ */
+static void add_calls(struct references *references, struct candidates *candidates)
 {
-	struct x86_instruction instruction;
-	address_t target;
+	struct candidate_list *calls = &candidates->lists[CANDIDATE_CALL];
+	size_t size = references->span.end - references->span.start, kept = 0;
 
-	switch (code.bytes[0]) {
-	case 0xe8:
-		add_call(references, code.address, offset_target(code, 5));
-		break;
-	case 0xe9:
-		add_branch(references, code.address, offset_target(code, 5));
-		break;
-	case 0x0f:
-		add_branch(references, code.address, offset_target(code, 6));
-		break;
-	case 0x68:
-	case 0xb8 ... 0xbf:
-		if (code.size >= 5)
-			add_link(references, code.address, (uint32_t)x86_read_signed(code.bytes + 1, 4));
-		break;
-	case 0x8d:
-		target = offset_target(code, 6);
-		add_taken(references, code.address, target);
+	for (size_t i = 0; i < calls->count; i++) {
+		address_t target = offset_target(candidates, calls->offsets[i], 1);
+		bool is_inside = target - references->span.start < size;
+		size_t offset = (target - references->span.start) * is_inside;
+		struct tally *tally = &references->tallies[offset / FUNCTION_ALIGNMENT];
+		bool is_aligned = is_inside & (target % FUNCTION_ALIGNMENT == 0);
+
+		tally->calls += is_aligned & (tally->calls <= CALLS_INDEXED_MAX);
+		calls->offsets[kept] = calls->offsets[i];
+		kept += is_inside & !is_listed(references, offset) &
+			!(is_aligned & (tally->calls > CALLS_INDEXED_MAX));
+	}
+	for (size_t i = 0; i < kept; i++)
+		add_link(references, candidates->address + calls->offsets[i],
+			 offset_target(candidates, calls->offsets[i], 1));
+}
+
+/* A branch to a listed address would only fill the index. */
+static void add_branches(struct references *references, const struct candidates *candidates)
+{
+	const struct candidate_list *branches = &candidates->lists[CANDIDATE_BRANCH];
+
+	for (size_t i = 0; i < branches->count; i++) {
+		size_t at = branches->offsets[i];
+		address_t target =
+			offset_target(candidates, at, 1 + (candidates->bytes[at] == OPCODE_ESCAPE));
+
+		if (!references_list(references, target))
+			add_link(references, candidates->address + at, target);
+	}
+}
+
+static void add_leas(struct references *references, const struct candidates *candidates, GArray *tables)
+{
+	const struct candidate_list *leas = &candidates->lists[CANDIDATE_LEA];
+
+	for (size_t i = 0; i < leas->count; i++) {
+		address_t target = offset_target(candidates, leas->offsets[i], 2);
+
+		add_taken(references, candidates->address + leas->offsets[i], target);
 		if (may_be_table(references, target))
 			g_array_append_val(tables, target);
-		break;
-	default:
-		if (x86_measure(code, &instruction) && instruction.immediate_size == 4)
+	}
+}
+
+static void add_immediates(struct references *references, const struct candidates *candidates)
+{
+	const struct candidate_list *loads = &candidates->lists[CANDIDATE_LOAD];
+	const struct candidate_list *stores = &candidates->lists[CANDIDATE_STORE];
+	struct x86_instruction instruction;
+
+	for (size_t i = 0; i < loads->count; i++)
+		add_link(references, candidates->address + loads->offsets[i],
+			 (uint32_t)x86_read_signed(candidates->bytes + loads->offsets[i] + 1,
+						   sizeof(uint32_t)));
+	for (size_t i = 0; i < stores->count; i++) {
+		size_t at = stores->offsets[i];
+		struct code code = { candidates->address + at, candidates->bytes + at, INSTRUCTION_MAX };
+
+		if (x86_measure(code, &instruction) && instruction.immediate_size == sizeof(uint32_t))
 			add_link(references, code.address,
 				 instruction.is_relative ? instruction.target
 							 : (uint32_t)instruction.immediate);
 	}
 }
 
-/* Which of 16 bytes, of 17 that can be read, may be the opcode of a reference. */
-static unsigned find_candidates(const uint8_t *bytes, bool absolute)
-{
-	byte_vector opcode = byte_vector_load(bytes), next = byte_vector_load(bytes + 1);
-	byte_vector_truth found = (opcode & 0xfe) == 0xe8; /* call, jmp */
-
-	found |= (opcode == 0x0f) & ((next & 0xf0) == 0x80); /* jcc */
-	found |= (opcode == 0x8d) & ((next & 0xc7) == 0x05); /* rip-relative lea */
-	found |= (opcode == 0xc7) & (next == 0xf8);	     /* xbegin */
-	if (absolute)					     /* mov and push of an immediate */
-		found |= ((opcode & 0xf8) == 0xb8) | ((opcode == 0xc7) & ((next & 0x38) == 0)) |
-			 (opcode == 0x68);
-	return byte_vector_mask(found);
-}
-
-/* Most candidates are calls and jumps, whose targets are all over the index. */
-static void prefetch_target(const struct references *references, struct code code)
-{
-	size_t offset = offset_target(code, code.bytes[0] == 0x0f ? 6 : 5) - references->span.start;
-
-	if (offset >= references->span.end - references->span.start)
-		return;
-	__builtin_prefetch(&references->listed[offset / 8]);
-	__builtin_prefetch(&references->tallies[offset / FUNCTION_ALIGNMENT]);
-}
-
-/* Returns how many candidates there are in the first BLOCK_SIZE bytes. */
-static size_t list_candidates(const struct references *references, struct code code,
-			      uint16_t offsets[BLOCK_SIZE])
-{
-	size_t count = 0;
-
-	for (size_t offset = 0; offset < MIN(code.size, BLOCK_SIZE); offset += sizeof(byte_vector)) {
-		uint8_t tail[sizeof(byte_vector) + 1];
-		const uint8_t *bytes = code.bytes + offset;
-
-		if (code.size - offset < sizeof(tail))
-			bytes = memcpy(memset(tail, 0, sizeof(tail)), bytes, code.size - offset);
-		for (unsigned found = find_candidates(bytes, references->absolute); found; found &= found - 1)
-			offsets[count++] = offset + __builtin_ctz(found);
-	}
-	return count;
-}
-
 static void scan_code(struct references *references, struct code code, GArray *tables)
 {
-	uint16_t offsets[BLOCK_SIZE];
+	struct candidates candidates;
 
-	for (; code.size; code = code_from(code, code.address + BLOCK_SIZE)) {
-		size_t count = list_candidates(references, code, offsets);
-
-		for (size_t i = 0; i < count; i++)
-			prefetch_target(references, code_from(code, code.address + offsets[i]));
-		for (size_t i = 0; i < count; i++)
-			add_candidate(references, code_from(code, code.address + offsets[i]), tables);
+	for (; code.size; code = code_from(code, code.address + CANDIDATE_BLOCK)) {
+		candidates_find(&candidates, code, references->absolute);
+		add_calls(references, &candidates);
+		add_branches(references, &candidates);
+		add_leas(references, &candidates, tables);
+		add_immediates(references, &candidates);
 	}
 }
 
@@ -331,8 +317,10 @@ struct references *references_new(const struct survey_input *input)
 		.listed = g_new0(uint8_t, (span.end - span.start) / 8 + 1),
 		.tallies = g_new0(struct tally, (span.end - span.start) / FUNCTION_ALIGNMENT + 1),
 		.buckets = g_new0(uint32_t, ((span.end - span.start) >> BUCKET_SHIFT) + 1),
-		.links = g_array_set_size(g_array_new(false, false, sizeof(struct link)), 1),
+		.link_count = 1,
+		.link_room = (span.end - span.start) / BYTES_A_LINK + 1,
 	};
+	references->links = g_new(struct link, references->link_room);
 	for (size_t i = 0; i < input->indirect_target_count; i++)
 		add_listed(references, input->indirect_targets[i]);
 	scan_pieces(references, tables);
@@ -349,7 +337,7 @@ void references_free(struct references *references)
 	g_free(references->listed);
 	g_free(references->tallies);
 	g_free(references->buckets);
-	g_array_unref(references->links);
+	g_free(references->links);
 	g_free(references);
 }
 
@@ -363,7 +351,7 @@ bool references_find(const struct references *references, struct range range, GA
 		const struct link *link;
 
 		for (uint32_t index = references->buckets[bucket]; index; index = link->next) {
-			link = &g_array_index(references->links, struct link, index);
+			link = &references->links[index];
 			struct reference reference = { base + link->source, base + link->target };
 
 			if (range_contains(range, reference.target))

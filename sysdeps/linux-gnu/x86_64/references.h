@@ -35,6 +35,9 @@ bool references_are_absolute(const struct references *references);
 /* Whether address is one of the indirect targets, or is in a jump table or in a pointer among the data. */
 bool references_list(const struct references *references, address_t address);
 
+/* The next address after this one that is listed or aligned. */
+address_t references_next_entry(const struct references *references, address_t address);
+
 /* What the file holds from address to the end of its segment. */
 struct code references_data(const struct references *references, address_t address);
 
@@ -49,6 +52,3 @@ bool references_take(const struct references *references, address_t address);
  * beyond CALLS_INDEXED_MAX. Returns false if there are too many to go through.
  */
 bool references_find(const struct references *references, struct range range, GArray *found);
-
-/* The piece that holds address, of count pieces sorted by address. Empty if there is none. */
-struct code code_find(const struct code *pieces, size_t count, address_t address);

@@ -9,6 +9,8 @@
 
 enum {
 	PADDING_ALIGNMENT = 8,
+	BYTES_A_BRANCH = 32, /* in usual code */
+	ENDBR_PREFIX = 0xf3,
 	RSEQ_FLAGS_MAX = 7,
 	RSEQ_SIZE_MAX = 4096,
 	BASES_MAX = 1024,
@@ -22,6 +24,8 @@ struct sweep {
 	struct jump_watch watch;
 	GArray *labels; /* address_t: the addresses that it takes of its own code, */
 	GArray *data;	/* and of anything else */
+	address_t run;	/* where the watch would last have forgotten the registers */
+	bool run_takes_code;
 };
 
 bool x86_is_padding(const struct x86_instruction *instruction)
@@ -61,6 +65,33 @@ static bool is_rseq_descriptor(const struct sweep *sweep, address_t address)
 				   : !descriptor.abort_ip;
 }
 
+static void watch_run(struct sweep *sweep, address_t end)
+{
+	struct x86_instruction instruction;
+
+	for (; sweep->run < end; sweep->run = x86_end(&instruction)) {
+		x86_measure(code_from(sweep->region->code, sweep->run), &instruction);
+		jump_watch_step(&sweep->watch, &instruction, sweep->references);
+	}
+}
+
+/* The watch finds nothing in a run unless that takes an address of code, or leaves by a register. */
+static void end_run(struct sweep *sweep, const struct x86_instruction *last)
+{
+	if (sweep->run_takes_code || last->rm != X86_NONE)
+		watch_run(sweep, x86_end(last));
+	sweep->run = x86_end(last);
+	sweep->run_takes_code = false;
+}
+
+static void add_branch(struct region *region, const struct x86_instruction *branch)
+{
+	if (!range_contains(code_range(region->code), branch->target))
+		return;
+	region_mark(region, branch->target, MARK_BRANCHED);
+	g_array_append_vals(region->branches, &(struct reference){ branch->address, branch->target }, 1);
+}
+
 static void sweep_instruction(struct sweep *sweep, const struct x86_instruction *instruction)
 {
 	struct region *region = sweep->region;
@@ -73,13 +104,20 @@ static void sweep_instruction(struct sweep *sweep, const struct x86_instruction 
 	if (instruction->flow == FLOW_CALL)
 		region_mark(region, x86_end(instruction), MARK_ENTRY | MARK_SITE);
 	else if (instruction->is_relative)
-		region_mark(region, instruction->target, MARK_BRANCHED);
-	jump_watch_step(&sweep->watch, instruction, sweep->references);
-	if (!taken || region_marks(region, taken) & MARK_TAKEN)
+		add_branch(region, instruction);
+	if (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_CALL ||
+	    instruction->flow == FLOW_RETURN)
+		end_run(sweep, instruction);
+	if (!taken)
+		return;
+	sweep->run_takes_code |= references_span(sweep->references, taken);
+	if (region_marks(region, taken) & MARK_TAKEN)
 		return;
 	region_mark(region, taken, MARK_TAKEN);
-	g_array_append_val(range_contains(code_range(region->code), taken) ? sweep->labels : sweep->data,
-			   taken);
+	if (range_contains(code_range(region->code), taken))
+		g_array_append_val(sweep->labels, taken);
+	else if (references_data(sweep->references, taken).size)
+		g_array_append_val(sweep->data, taken);
 	region->restarts |= is_rseq_descriptor(sweep, taken);
 }
 
@@ -90,17 +128,29 @@ static void sweep_instruction(struct sweep *sweep, const struct x86_instruction 
 static bool sweep_code(struct sweep *sweep)
 {
 	const struct region *region = sweep->region;
+	struct code code = region->code;
+	bool is_absolute = references_are_absolute(sweep->references);
 	struct x86_instruction instruction;
+	size_t at = 0;
 
-	for (struct code rest = region->code; rest.size; rest = code_from(rest, x86_end(&instruction))) {
-		if (!x86_measure(rest, &instruction))
-			return false;
+	for (size_t size; at < code.size; at += size) {
+		size = code.size - at >= INSTRUCTION_MAX ? x86_skim(code.bytes + at, is_absolute) : 0;
+		if (size) {
+			region->marks[at] |= MARK_START;
+			continue;
+		}
+		if (!x86_measure(code_from(code, code.address + at), &instruction))
+			break;
 		sweep_instruction(sweep, &instruction);
+		size = instruction.size;
 	}
-	for (size_t i = 1; i < region->code.size; i++)
-		if (region->marks[i] & MARK_BRANCHED && !is_boundary(region, i))
+	if (sweep->run_takes_code)
+		watch_run(sweep, code.address + at);
+	for (size_t i = 0; at == code.size && i < region->branches->len; i++)
+		if (!is_boundary(region,
+				 g_array_index(region->branches, struct reference, i).target - code.address))
 			return false;
-	return true;
+	return at == code.size;
 }
 
 /* Marks where a table leads if it holds offsets from base. Returns whether that is anywhere else here. */
@@ -167,16 +217,20 @@ struct region *region_new(struct code code, address_t padding, bool is_function,
 	g_autoptr(GArray) labels = g_array_new(false, false, sizeof(address_t));
 	g_autoptr(GArray) data = g_array_new(false, false, sizeof(address_t));
 	struct region *region = g_new(struct region, 1);
-	struct sweep sweep = { region, references, .labels = labels, .data = data };
+	struct sweep sweep = { region, references, .labels = labels, .data = data, .run = code.address };
 
 	*region = (struct region){ code, padding, .marks = g_new0(uint16_t, code.size),
 				   .is_function = is_function };
 	region->bases = sweep.watch.bases = g_array_new(false, false, sizeof(address_t));
+	region->branches =
+		g_array_sized_new(false, false, sizeof(struct reference), code.size / BYTES_A_BRANCH);
 	region->is_sound = sweep_code(&sweep);
 	region->is_opaque = sweep.watch.computes_jump || (region->is_sound && !mark_tables(&sweep));
 	region->computes = region->is_opaque || sweep.watch.computes_call || region->bases->len > BASES_MAX;
-	if (!region->is_sound)
+	if (!region->is_sound) {
 		memset(region->marks, 0, code.size * sizeof *region->marks);
+		g_array_set_size(region->branches, 0);
+	}
 	pin_sigreturn(region);
 	if (is_function)
 		region_mark(region, code.address, MARK_ENTRY | MARK_SITE | MARK_PROVEN);
@@ -185,7 +239,7 @@ struct region *region_new(struct code code, address_t padding, bool is_function,
 
 void region_free(struct region *region)
 {
-	g_clear_pointer(&region->branches, g_array_unref);
+	g_array_unref(region->branches);
 	g_array_unref(region->bases);
 	g_free(region->marks);
 	g_free(region);
@@ -226,6 +280,11 @@ static void mark_live(struct region *region)
 	for (size_t i = 0; i < region->code.size; i++) {
 		unsigned marks = region->marks[i];
 
+		/* Most bytes have no other mark, and a branch on this one would often be mispredicted. */
+		if (!(marks & ~MARK_START)) {
+			region->marks[i] |= ((marks == MARK_START) & is_live) * MARK_LIVE;
+			continue;
+		}
 		if (!(marks & MARK_START))
 			continue;
 		if (marks & (MARK_PROVEN | MARK_TAKEN))
@@ -235,7 +294,7 @@ static void mark_live(struct region *region)
 			continue;
 		region->marks[i] |= MARK_LIVE;
 		is_live = !(marks & MARK_LEAVES);
-		if (!(marks & (MARK_SITE | MARK_LEAVES)))
+		if (!(marks & MARK_LEAVES) && !(marks & MARK_SITE && region->code.bytes[i] == ENDBR_PREFIX))
 			continue;
 		x86_measure(code_from(region->code, region->code.address + i), &instruction);
 		if (marks & MARK_SITE && x86_is_endbr(&instruction))
@@ -260,6 +319,7 @@ void region_finish(struct region *region)
 			region_mark(region, at, MARK_ENTRY);
 	if (region->is_sound)
 		mark_live(region);
+	region->is_finished = true;
 }
 
 const struct reference *region_branches(const struct region *region, struct range range, size_t *count)

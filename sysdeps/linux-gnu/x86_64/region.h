@@ -23,11 +23,12 @@ struct region {
 	struct code code;
 	address_t padding; /* where the padding after the function starts */
 	uint16_t *marks;
-	/* Each struct reference, by target: direct jumps here, from anywhere. NULL until finished. */
+	/* Each struct reference: its direct jumps to itself. Once finished, those from anywhere, by target.
+	 */
 	GArray *branches;
 	GArray *bases;	      /* address_t: addresses of code that it does arithmetic on */
 	size_t table_entries; /* how many its sweep has read */
-	bool is_function;
+	bool is_function, is_finished;
 	bool is_sound;	/* the sweep found true instructions; if not, no byte has MARK_START */
 	bool computes;	/* it jumps or calls by arithmetic, which may start from any address that it takes */
 	bool is_opaque; /* such a jump may lead to any of its instructions */

@@ -28,6 +28,7 @@ struct survey {
 	struct references *references; /* NULL if the module cannot be patched */
 	GHashTable *functions;	       /* struct region, by start */
 	GTree *gaps;		       /* struct gap, by start */
+	const struct region *latest;   /* that was asked for: the next site is often in it too */
 	size_t sweep_budget;	       /* in bytes, for the survey's whole life */
 	size_t plan_work;	       /* done for the present plan */
 };
@@ -83,7 +84,9 @@ void survey_free(struct survey *survey)
 
 static struct code section_at(const struct survey *survey, address_t address)
 {
-	return code_find(survey->input.code, survey->input.code_count, address);
+	const struct code *section = code_find(survey->input.code, survey->input.code_count, address);
+
+	return section ? *section : (struct code){ 0 };
 }
 
 struct code survey_code(const struct survey *survey, address_t address)
@@ -268,8 +271,14 @@ static void mark_possible_entry(struct region *region, address_t address)
 /* Marks what a candidate turns out to be: nothing, a branch that could be redirected, or another way in. */
 static void mark_reference(struct survey *survey, struct region *region, struct reference reference)
 {
-	struct code source = survey_code(survey, reference.source);
+	bool is_own = range_contains(code_range(region->code), reference.source);
+	struct code source =
+		is_own ? code_from(region->code, reference.source) : survey_code(survey, reference.source);
 
+	/* The sweep has found the region's own branches. */
+	if (is_own && region->is_sound &&
+	    (source.bytes[0] == OPCODE_JUMP || source.bytes[0] == OPCODE_ESCAPE))
+		return;
 	/* The source is in code that may not be probed, and that is never swept. */
 	if (!source.size) {
 		mark_possible_entry(region, reference.target);
@@ -283,7 +292,6 @@ static void mark_reference(struct survey *survey, struct region *region, struct 
 	    (source.bytes[0] == OPCODE_JUMP || source.bytes[0] == OPCODE_SHORT_JUMP))
 		return;
 
-	bool is_own = range_contains(code_range(region->code), reference.source);
 	const struct region *from = is_own ? region : sweep_around(survey, reference.source);
 	struct x86_instruction instruction;
 
@@ -305,29 +313,31 @@ static void mark_reference(struct survey *survey, struct region *region, struct 
 		region->is_opaque |= region_computes_from(from, reference.target);
 	} else if (instruction.target == reference.target && instruction.flow == FLOW_CALL) {
 		region_mark(region, reference.target, MARK_ENTRY | MARK_SITE | MARK_PROVEN);
-	} else if (instruction.target == reference.target) {
+	} else if (instruction.target == reference.target && !is_own) {
 		region_mark(region, reference.target, MARK_BRANCHED);
 		g_array_append_val(region->branches, reference);
 	}
 }
 
 /* Too many bytes look like short branches for the module's index to hold them. */
-static void find_short_branches(struct code section, struct range range, GArray *found)
+static void find_short_branches(struct code section, const struct region *region, GArray *found)
 {
-	size_t first = range.start - section.address, last = range.end - section.address;
+	struct range range = code_range(region->code);
+	size_t start = range.start - section.address, end = range.end - section.address;
+	size_t last = MIN(end - INT8_MIN, section.size - 1);
 
-	first -= MIN(first, INT8_MAX + SHORT_JUMP_SIZE);
-	last = MIN(last - INT8_MIN, section.size - 1);
-	for (size_t at = first; at < last; at++) {
-		uint8_t opcode = section.bytes[at];
-
-		if ((opcode & 0xf0) != 0x70 && (opcode & 0xfc) != 0xe0 && opcode != OPCODE_SHORT_JUMP)
+	for (size_t at = start - MIN(start, INT8_MAX + SHORT_JUMP_SIZE); at < last; at++) {
+		if (at == start && region->is_sound) {
+			at = end - 1;
 			continue;
+		}
 
+		uint8_t opcode = section.bytes[at];
 		struct reference reference = { .source = section.address + at };
 
 		reference.target = reference.source + SHORT_JUMP_SIZE + (int8_t)section.bytes[at + 1];
-		if (range_contains(range, reference.target))
+		if ((((opcode & 0xf0) == 0x70) | ((opcode & 0xfc) == 0xe0) | (opcode == OPCODE_SHORT_JUMP)) &
+		    (reference.target - range.start < region->code.size))
 			g_array_append_val(found, reference);
 	}
 }
@@ -363,7 +373,9 @@ static void drop_function_pointers(const struct survey *survey, struct region *r
 
 static void mark_entries(const struct survey *survey, struct region *region)
 {
-	for (address_t at = region->code.address; at < code_range(region->code).end; at++) {
+	struct range range = code_range(region->code);
+
+	for (address_t at = range.start; at < range.end; at = references_next_entry(survey->references, at)) {
 		bool is_called = at % FUNCTION_ALIGNMENT == 0 &&
 				 references_count_calls(survey->references, at) > CALLS_INDEXED_MAX;
 
@@ -377,13 +389,12 @@ static void finish(struct survey *survey, struct region *region)
 	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct reference));
 	struct range range = code_range(region->code);
 
-	region->branches = g_array_new(false, false, sizeof(struct reference));
 	/* With too many references to check, any instruction may be the target of one. */
 	if (!references_find(survey->references, range, candidates))
 		for (address_t at = range.start; at < range.end; at++)
 			mark_possible_entry(region, at);
 	drop_function_pointers(survey, region, candidates);
-	find_short_branches(section_at(survey, range.start), range, candidates);
+	find_short_branches(section_at(survey, range.start), region, candidates);
 	for (size_t i = 0; i < candidates->len; i++)
 		mark_reference(survey, region, g_array_index(candidates, struct reference, i));
 	mark_entries(survey, region);
@@ -393,9 +404,15 @@ static void finish(struct survey *survey, struct region *region)
 
 const struct region *survey_region(struct survey *survey, address_t address)
 {
+	const struct region *latest = survey->latest;
+
+	if (latest && range_contains((struct range){ latest->code.address, latest->padding }, address))
+		return latest;
+
 	struct region *region = survey->references ? sweep_around(survey, address) : NULL;
 
-	if (region && !region->branches)
+	if (region && !region->is_finished)
 		finish(survey, region);
+	survey->latest = region;
 	return region;
 }

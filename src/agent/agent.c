@@ -438,6 +438,9 @@ static OUT_OF_LINE address_t leave_syscall(struct thread_buffer *buffer, const s
 {
 	struct control *control = at(buffer->control);
 
+	if (buffer->syscall_check == CHECK_ARCH_PRCTL && cpu_result(&buffer->registers) == 0)
+		buffer->registers.thread_pointer = cpu_syscall_argument(&buffer->registers, 1);
+
 	/* The supervisor trusts the note of the mask as soon as in_kernel is false. */
 	if (buffer->syscall_check == CHECK_MASK)
 		buffer->blocked = buffer->next_blocked;

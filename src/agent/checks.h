@@ -18,7 +18,7 @@ enum {
 	SIGNAL_STOP = 19,
 	SIGNAL_SYS = 31
 };
-enum { PRCTL_USER_DISPATCH = 59, FAMILY_NETLINK = 16 };
+enum { PRCTL_USER_DISPATCH = 59, ARCH_SET_THREAD_POINTER = 0x1002, FAMILY_NETLINK = 16 };
 
 static inline bool spans_code(const struct tables *tables, address_t start, uint64_t size)
 {
@@ -79,6 +79,8 @@ static inline bool checks_allow(const struct tables *tables, struct thread_buffe
 		return !is_probe_signal((int)first);
 	case CHECK_PRCTL:
 		return (int)first != PR_SET_SECCOMP && (int)first != PRCTL_USER_DISPATCH;
+	case CHECK_ARCH_PRCTL:
+		return (int)first == ARCH_SET_THREAD_POINTER;
 	case CHECK_SOCKET:
 		return (int)first != FAMILY_NETLINK;
 	case CHECK_KILL:

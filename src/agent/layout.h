@@ -91,12 +91,13 @@ enum syscall_check {
 	CHECK_RANGE,   /* one whose first two arguments span code */
 	CHECK_PROTECT, /* the same, or any while a module's slots are yet to be filled in */
 	CHECK_REMAP,
-	CHECK_BREAK,  /* like the four above: one that fails for lack of memory */
-	CHECK_MASK,   /* one that blocks a signal of the thread's guarded_signals */
-	CHECK_ACTION, /* one that sets the action of a signal that probes raise */
-	CHECK_PRCTL,  /* one for seccomp, or for syscall user dispatch */
-	CHECK_KILL,   /* one that sends SIGSTOP or SIGKILL */
-	CHECK_SOCKET, /* one that makes a netlink socket */
+	CHECK_BREAK,	  /* like the four above: one that fails for lack of memory */
+	CHECK_MASK,	  /* one that blocks a signal of the thread's guarded_signals */
+	CHECK_ACTION,	  /* one that sets the action of a signal that probes raise */
+	CHECK_PRCTL,	  /* one for seccomp, or for syscall user dispatch */
+	CHECK_ARCH_PRCTL, /* any but one that sets the thread pointer */
+	CHECK_KILL,	  /* one that sends SIGSTOP or SIGKILL */
+	CHECK_SOCKET,	  /* one that makes a netlink socket */
 };
 
 /* Which descriptors a syscall may leave with another description. */

@@ -55,6 +55,7 @@ static void session_init(struct session *session, const struct supervisor_option
 		.scope = scope_new(&options->selection),
 		.tracepoints = tracepoints_new(&options->selection),
 		.caches.images = images_new(),
+		.caches.sightings = image_sightings_new(),
 		.caches.callees = callees_new(),
 		.caches.locations = locations_new(),
 		.caches.shown_tracepoints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -66,7 +67,7 @@ static void session_init(struct session *session, const struct supervisor_option
 	session->syscall_rules = syscall_rules_new(session->scope);
 	stream_init(&session->stream, sink);
 	stream_init(&session->muted, NULL);
-	clock_start(&session->clock);
+	clock_start(&session->clock, !options->ignores_durations);
 }
 
 /* Lets go of what a failed start had already seized, without a word to the sink. */

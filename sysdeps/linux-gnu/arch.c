@@ -2,7 +2,6 @@
 
 #include <elf.h>
 
-#include "linux-gnu/proc.h"
 #include "linux-gnu/tracee.h"
 
 const struct arch *arch_of_machine(int machine, unsigned word_size)
@@ -24,13 +23,12 @@ const struct arch *arch_of_audit(uint32_t audit)
 }
 
 /* The registers alone would not do: x32 has 64-bit ones, and a 64-bit program may be running 32-bit code. */
-const struct arch *arch_of_thread(pid_t tid)
+const struct arch *arch_of_thread(pid_t tid, unsigned word_size)
 {
 	const struct arch *native = arch_native();
 	struct registers registers;
 	size_t whole = native->registers.count * sizeof *registers.words;
 	size_t size = tracee_get_regset(tid, NT_PRSTATUS, &registers, whole);
-	unsigned word_size = proc_word_size(tid);
 
 	if (!size)
 		return NULL;

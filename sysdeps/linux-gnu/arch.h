@@ -96,5 +96,8 @@ const struct arch *arch_native(void);
 const struct arch *arch_of_machine(int machine, unsigned word_size);
 const struct arch *arch_of_audit(uint32_t audit);
 
-/* The same for the program that a stopped thread runs. NULL also if the thread has been killed. */
-const struct arch *arch_of_thread(pid_t tid);
+/*
+ * The same for the program that a stopped thread runs, given the word size of its auxiliary vector. NULL also
+ * if the thread has been killed.
+ */
+const struct arch *arch_of_thread(pid_t tid, unsigned word_size);

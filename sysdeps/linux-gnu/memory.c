@@ -48,7 +48,7 @@ void memory_allow_switch(struct memory *memory, bool (*reopen)(void *context), v
 {
 	memory->reopen = reopen;
 	memory->context = context;
-	memory->random_bytes = proc_auxv(memory->tid, AT_RANDOM);
+	memory->random_bytes = proc_auxv(memory->tid).values[AT_RANDOM];
 }
 
 /* A thread may have made an exec that we have yet to hear of. Each exec has random bytes of its own. */

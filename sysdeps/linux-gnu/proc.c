@@ -401,39 +401,24 @@ GArray *proc_mappings(pid_t tid)
 }
 
 /* The vector has words of the program's size. Its first entry has a small type, and a value that is not 0. */
-static unsigned read_auxv(pid_t tid, char **vector, size_t *size)
+struct proc_auxv proc_auxv(pid_t tid)
 {
-	g_autofree char *path = path_of(tid, "auxv");
-	uint32_t first[2];
+	uint32_t vector[512];
+	ssize_t size = read_start(tid, "auxv", (char *)vector, sizeof vector);
+	struct proc_auxv auxv = { 0 };
 
-	if (!g_file_get_contents(path, vector, size, NULL) || *size < sizeof first)
-		return 0;
-	memcpy(first, *vector, sizeof first);
-	return first[1] ? sizeof(uint32_t) : sizeof(uint64_t);
-}
+	if (size < (ssize_t)sizeof(uint64_t))
+		return auxv;
+	size_t word = auxv.word_size = vector[1] ? sizeof(uint32_t) : sizeof(uint64_t);
 
-unsigned proc_word_size(pid_t tid)
-{
-	g_autofree char *vector = NULL;
-	size_t size;
+	for (size_t at = 0; at + 2 * word <= (size_t)size; at += 2 * word) {
+		uint64_t type = 0;
 
-	return read_auxv(tid, &vector, &size);
-}
-
-uint64_t proc_auxv(pid_t tid, uint64_t type)
-{
-	g_autofree char *vector = NULL;
-	size_t size, word = read_auxv(tid, &vector, &size);
-
-	for (size_t at = 0; word && at + 2 * word <= size; at += 2 * word) {
-		uint64_t found = 0, value = 0;
-
-		memcpy(&found, vector + at, word);
-		memcpy(&value, vector + at + word, word);
-		if (found == type)
-			return value;
+		memcpy(&type, (char *)vector + at, word);
+		if (type < G_N_ELEMENTS(auxv.values))
+			memcpy(&auxv.values[type], (char *)vector + at + word, word);
 	}
-	return 0;
+	return auxv;
 }
 
 static unsigned yama_scope(void)

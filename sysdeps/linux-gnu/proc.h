@@ -1,6 +1,7 @@
 /* What /proc says about a thread. Its process may be gone at any moment, which is an ordinary result. */
 #pragma once
 
+#include <elf.h>
 #include <glib.h>
 #include <sys/stat.h>
 #include <sys/types.h>
@@ -112,11 +113,13 @@ static inline bool proc_mappings_share_file(const struct proc_mapping *a, const 
 	return a->device == b->device && a->inode == b->inode;
 }
 
-/* An entry of the auxiliary vector, or 0. */
-uint64_t proc_auxv(pid_t tid, uint64_t type);
+/* The auxiliary vector of the program that a thread runs. It is all zeros if it cannot be read. */
+struct proc_auxv {
+	unsigned word_size;
+	uint64_t values[AT_SYSINFO_EHDR + 1]; /* by type */
+};
 
-/* The size of the program's pointers, or 0 if that cannot be read. */
-unsigned proc_word_size(pid_t tid);
+struct proc_auxv proc_auxv(pid_t tid);
 
 /* Says why the kernel refused to let us attach, and what to do about it. Free it with g_free. */
 char *proc_explain_refusal(pid_t pid);

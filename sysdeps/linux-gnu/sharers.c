@@ -100,7 +100,7 @@ static bool match_without_kcmp(pid_t a, pid_t b, address_t name)
 	struct memory first, second;
 	bool is_shared;
 
-	if (!name || proc_auxv(b, AT_EXECFN) != name)
+	if (!name || proc_auxv(b).values[AT_EXECFN] != name)
 		return false;
 	memory_open(&first, a);
 	memory_open(&second, b);
@@ -123,7 +123,7 @@ static struct reference make_reference(pid_t pid)
 	struct reference reference = { live_thread(pid), compare_memory(getpid(), getpid()) == 0, 0 };
 
 	if (!reference.has_kcmp)
-		reference.name = proc_auxv(reference.tid, AT_EXECFN);
+		reference.name = proc_auxv(reference.tid).values[AT_EXECFN];
 	return reference;
 }
 

@@ -229,6 +229,7 @@ static void settle_tracing(struct settings *settings)
 		option_add_syscalls(settings, NULL, "all", NULL);
 	trace->selection.removed[LAYER_URING] = true;
 	trace->follow_children = own->follow_count;
+	trace->ignores_durations = !own->view.duration.shown && !own->view.summary && !own->counts_only;
 	trace->spares_threads = !own->follow_count;
 	trace->deafness = interruptible > 3   ? DEAF_TO_ENDINGS_AND_STOPS
 			  : interruptible > 2 ? DEAF_TO_ENDINGS

@@ -252,10 +252,17 @@ void tables_drop_sites(struct space *space, struct range range)
 
 /* The agent makes no call of another kind that has an effect. */
 static const uint8_t checks[EFFECT_COUNT] = {
-	[EFFECT_MAP] = CHECK_MAP,	  [EFFECT_UNMAP] = CHECK_RANGE,	     [EFFECT_ADVISE] = CHECK_RANGE,
-	[EFFECT_PROTECT] = CHECK_PROTECT, [EFFECT_REMAP] = CHECK_REMAP,	     [EFFECT_BREAK] = CHECK_BREAK,
-	[EFFECT_SIGMASK] = CHECK_MASK,	  [EFFECT_SIGACTION] = CHECK_ACTION, [EFFECT_PRCTL] = CHECK_PRCTL,
+	[EFFECT_MAP] = CHECK_MAP,
+	[EFFECT_UNMAP] = CHECK_RANGE,
+	[EFFECT_ADVISE] = CHECK_RANGE,
+	[EFFECT_PROTECT] = CHECK_PROTECT,
+	[EFFECT_REMAP] = CHECK_REMAP,
+	[EFFECT_BREAK] = CHECK_BREAK,
+	[EFFECT_SIGMASK] = CHECK_MASK,
+	[EFFECT_SIGACTION] = CHECK_ACTION,
+	[EFFECT_PRCTL] = CHECK_PRCTL,
 	[EFFECT_KILL] = CHECK_KILL,
+	[EFFECT_ARCH_PRCTL] = CHECK_ARCH_PRCTL,
 };
 
 bool tables_may_pass(const struct syscall_rule *rule)

@@ -50,7 +50,7 @@ static address_t far_address(struct thread *thread, size_t size)
 	struct space *space = thread_space(thread);
 
 	if (!space->far_hint)
-		space->far_hint = proc_auxv(thread->tid, AT_SYSINFO_EHDR) - FAR_DISTANCE;
+		space->far_hint = thread_auxv(thread)->values[AT_SYSINFO_EHDR] - FAR_DISTANCE;
 	return space->far_hint -= size;
 }
 

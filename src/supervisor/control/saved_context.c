@@ -11,6 +11,7 @@
 
 /* A busy machine is no reason to give up, so each overrun doubles this. */
 enum { PATIENCE_NS = 100000000 };
+enum { VDSO_PAGES_MAX = 4 };
 
 bool context_can_be_saved(const struct thread *thread)
 {
@@ -155,14 +156,16 @@ address_t find_syscall_instruction(struct thread *thread)
 {
 	struct space *space = thread_space(thread);
 	const struct isa *isa = thread_arch(thread)->isa;
-	uint8_t vdso[4 * MEMORY_PAGE];
+	uint8_t page[MEMORY_PAGE];
 
-	if (!space->syscall_instruction) {
-		address_t start = proc_auxv(thread->tid, AT_SYSINFO_EHDR);
-		size_t size = text_read(&space->text, start, vdso, sizeof vdso);
-		const uint8_t *found = memmem(vdso, size, isa->syscall, isa->syscall_size);
+	for (size_t i = 0; i < VDSO_PAGES_MAX && !space->syscall_instruction; i++) {
+		address_t start = thread_auxv(thread)->values[AT_SYSINFO_EHDR] + i * sizeof page;
+		size_t size = text_read(&space->text, start, page, sizeof page);
+		const uint8_t *found = memmem(page, size, isa->syscall, isa->syscall_size);
 
-		space->syscall_instruction = found ? start + (found - vdso) : 0;
+		if (!size)
+			break;
+		space->syscall_instruction = found ? start + (found - page) : 0;
 	}
 	return space->syscall_instruction;
 }

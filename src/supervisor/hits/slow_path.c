@@ -60,7 +60,8 @@ uint64_t slow_path_ticks(struct thread *thread)
 		       : 0;
 }
 
-/* Of the effects of the syscalls that the agent makes, only that on the signal mask needs following. */
+/* Of the effects of the syscalls that the agent makes, only those on the signal mask and the thread pointer
+ * need following. */
 static void end_syscall(struct thread *thread, const struct known_hook_site *site, int signal)
 {
 	const struct thread_buffer *buffer = thread->ring->buffer;
@@ -68,6 +69,7 @@ static void end_syscall(struct thread *thread, const struct known_hook_site *sit
 
 	billing_stop(thread, 0);
 	thread_set_pc(thread, site->address + arch->isa->syscall_size);
+	buffers_note_thread_pointer(thread);
 	syscall_adopt(thread, buffer->syscall_number, time_at(thread, buffer->syscall_ticks), signal);
 	syscall_leave(thread, (int64_t)thread_get(thread, arch->registers.result));
 }

@@ -6,10 +6,10 @@
 #include <stdint.h>
 
 struct caches {
-	GHashTable *images;	       /* see image.h */
-	GHashTable *callees;	       /* see callee.h */
-	GHashTable *locations;	       /* see locations.h */
-	GHashTable *shown_tracepoints; /* the function of the first tracepoint with each name and source */
+	GHashTable *images, *sightings; /* see image.h */
+	GHashTable *callees;		/* see callee.h */
+	GHashTable *locations;		/* see locations.h */
+	GHashTable *shown_tracepoints;	/* the function of the first tracepoint with each name and source */
 	struct runtime_functions *runtime_functions; /* see runtime_calls.h; NULL until there is one */
 	uint32_t function_count, location_count;     /* the next id of each */
 	uint64_t stray_location_count;		     /* those that are in no module */

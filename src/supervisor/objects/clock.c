@@ -25,12 +25,13 @@ static uint64_t read_clock(clockid_t clock)
 	return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
-void clock_start(struct session_clock *clock)
+void clock_start(struct session_clock *clock, bool measures_durations)
 {
 	clock->start_realtime_ns = read_clock(CLOCK_REALTIME);
 	clock->start_ns = read_clock(CLOCK_MONOTONIC);
 	clock->start_ticks = arch_native()->agent ? arch_native()->agent->ticks() : 0;
-	clock->reads_schedules = schedule_read(&clock->schedules, getpid(), &(struct proc_schedule){ 0 });
+	clock->reads_schedules = measures_durations &&
+				 schedule_read(&clock->schedules, getpid(), &(struct proc_schedule){ 0 });
 }
 
 uint64_t clock_now(const struct session_clock *clock)

@@ -32,7 +32,7 @@ struct session_clock {
 	} stop_sites[STOP_SITES];
 };
 
-void clock_start(struct session_clock *clock);
+void clock_start(struct session_clock *clock, bool measures_durations);
 
 /* Wall time since the start. */
 uint64_t clock_now(const struct session_clock *clock);

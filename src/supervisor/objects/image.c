@@ -107,6 +107,29 @@ static struct image *open_vdso(struct session *session, pid_t tid, const struct 
 	return image && image->module ? image : NULL;
 }
 
+/* The file that a mapping has turned out to be. */
+struct sighting {
+	struct image *image;
+	int fd; /* the module's */
+	const char *key;
+	struct loaded_head head;
+};
+
+GHashTable *image_sightings_new(void)
+{
+	return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+}
+
+/* While we have a file open, no other gets its inode. */
+static bool is_seen_again(const struct sighting *sighting, const struct proc_mapping *area,
+			  const struct loaded_head *head)
+{
+	g_autofree char *key = key_of(sighting->fd, area, head);
+
+	return *head->bytes && !memcmp(head, &sighting->head, sizeof *head) &&
+	       g_str_equal(key, sighting->key);
+}
+
 struct image *image_open(struct session *session, pid_t tid, const struct memory_reader *memory,
 			 const GArray *areas, const struct proc_mapping *area)
 {
@@ -115,6 +138,13 @@ struct image *image_open(struct session *session, pid_t tid, const struct memory
 	if (g_str_equal(area->path, VDSO_PATH))
 		return open_vdso(session, tid, memory, area->range);
 	read_head(memory, areas, area, &head);
+
+	g_autofree char *name =
+		g_strdup_printf("%" PRIx64 " %" PRIx64 " %s", area->device, area->inode, area->path);
+	const struct sighting *sighting = g_hash_table_lookup(session->caches.sightings, name);
+
+	if (sighting && is_seen_again(sighting, area, &head))
+		return sighting->image;
 
 	int fd = mapped_file_open(tid, area, is_loaded_file, &head);
 	g_autofree char *key = key_of(fd, area, &head);
@@ -137,6 +167,9 @@ struct image *image_open(struct session *session, pid_t tid, const struct memory
 	if (fd < 0)
 		return NULL;
 	image = image_new(session, tid, fd, path);
+	if (image->module)
+		g_hash_table_insert(session->caches.sightings, g_steal_pointer(&name),
+				    g_memdup2(&(struct sighting){ image, fd, key, head }, sizeof *sighting));
 	g_hash_table_insert(session->caches.images, g_steal_pointer(&key), image);
 	return image->module ? image : NULL;
 }

@@ -18,7 +18,7 @@ struct import_use {
 struct history {
 	GHashTable *by_image; /* struct module_history */
 	unsigned length;      /* of them all */
-	bool is_worthwhile;   /* some process has earned an agent */
+	unsigned earners; /* how many processes have had enough hits to pay for an agent from their start */
 };
 
 struct image {
@@ -40,6 +40,9 @@ struct image {
 };
 
 GHashTable *images_new(void);
+
+/* Spares a search for the file, when another process maps one that is open already. */
+GHashTable *image_sightings_new(void);
 
 /*
  * The image behind one of the areas that thread tid has mapped, or NULL, with a warning, if it cannot be

@@ -58,6 +58,7 @@ struct space {
 	GQueue threads;
 	enum space_life life;
 
+	struct proc_auxv auxv; /* see thread_auxv() */
 	struct memory memory;
 	struct undo_space *undo;
 	struct text text;
@@ -93,6 +94,7 @@ struct space {
 	bool recalls; /* it is new from an exec, or has forked, so what other processes have met will serve it
 		       */
 	unsigned recalled;	   /* the length of its program's history when it last had all of that */
+	bool has_earned_agent;	   /* it is among its history's earners */
 	bool has_buffer_user;	   /* the program uses the buffer register itself */
 	unsigned hot_hits;	   /* before there is an agent */
 	GHashTable *syscall_heat;  /* struct heat by the instruction's address */

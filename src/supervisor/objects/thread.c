@@ -138,6 +138,15 @@ void thread_set_result(struct thread *thread, uint64_t result)
 		thread_set(thread, arch->registers.result_high, result >> 32);
 }
 
+const struct proc_auxv *thread_auxv(const struct thread *thread)
+{
+	struct proc_auxv *auxv = &thread_space(thread)->auxv;
+
+	if (!auxv->word_size)
+		*auxv = proc_auxv(thread->tid);
+	return auxv;
+}
+
 bool thread_is_alive(const struct thread *thread)
 {
 	siginfo_t info;

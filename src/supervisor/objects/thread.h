@@ -281,6 +281,9 @@ bool thread_is_alive(const struct thread *thread);
 /* Whether it has run into a trap, and that stop is yet to be handled. */
 bool thread_is_at_trap(struct thread *thread);
 
+/* That of its program, which is read once. */
+const struct proc_auxv *thread_auxv(const struct thread *thread);
+
 /* Reads memory as the thread could. */
 struct memory_reader thread_memory(struct thread *thread);
 bool thread_read(struct thread *thread, address_t address, void *buffer, size_t size);

@@ -111,14 +111,14 @@ static bool is_main(struct thread *thread, const struct mapping *mapping)
 	if (g_str_has_prefix(module_name(module), "ld-") && module_lookup(module, "_dl_debug_state") &&
 	    !module_lookup(module, "main"))
 		return false;
-	if (mapping->bias + module_entry(module) == proc_auxv(thread->tid, AT_ENTRY))
+	if (mapping->bias + module_entry(module) == thread_auxv(thread)->values[AT_ENTRY])
 		return true;
 	for (unsigned i = 0; i < space->mappings->len; i++) {
 		if (space_mapping(space, i)->is_main)
 			return false;
 		files -= vdso_is(space_mapping(space, i)->image->module);
 	}
-	return files == 1 && !proc_auxv(thread->tid, AT_BASE);
+	return files == 1 && !thread_auxv(thread)->values[AT_BASE];
 }
 
 static int compare_mappings(const void *left, const void *right)
@@ -193,7 +193,7 @@ static bool describe_moved_code(struct thread *thread, const GArray *areas, unsi
 		return false;
 	struct module *module = mapping->image->module;
 
-	mapping->bias = origin->offset ? proc_auxv(thread->tid, AT_ENTRY) - module_entry(module)
+	mapping->bias = origin->offset ? thread_auxv(thread)->values[AT_ENTRY] - module_entry(module)
 				       : origin->range.start - memory_page_down(module_extent(module).start);
 	return find_range(space, mapping, areas, index);
 }

@@ -69,19 +69,23 @@ void history_repeat(const struct space *space, struct met_site site)
 	add(space, site, REPEATS_MAX);
 }
 
-void history_note_agent(const struct space *space)
+void history_note_agent(struct space *space)
 {
 	struct history *history = history_of(space);
 
-	if (history)
-		history->is_worthwhile = true;
+	if (history && !space->has_earned_agent)
+		history->earners++;
+	space->has_earned_agent = history;
 }
 
 bool history_has_news(const struct space *space)
 {
 	const struct history *history = space->recalls && space->program ? space->program->history : NULL;
 
-	return history && history->is_worthwhile && history->length + space->next_serial != space->recalled;
+	/* The first process has met its sites already, so for that one an agent would come too late to pay.
+	 */
+	return history && (space->agent || history->earners > space->has_earned_agent) &&
+	       history->length + space->next_serial != space->recalled;
 }
 
 /* Some probes are placed only when the loader has filled in a module's slots. */

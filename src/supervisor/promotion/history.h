@@ -18,7 +18,7 @@ void history_add(const struct space *space, struct met_site site);
 
 /* For a site that has needed a jump again: a parent that has lost its own should make a new one. */
 void history_repeat(const struct space *space, struct met_site site);
-void history_note_agent(const struct space *space);
+void history_note_agent(struct space *space);
 
 /* Whether there may be sites that the space has yet to act on. */
 bool history_has_news(const struct space *space);

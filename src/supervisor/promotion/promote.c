@@ -66,7 +66,7 @@ static bool start_agent(struct thread *thread)
 	} else if (install_agent(thread) && space->agent) {
 		for (unsigned i = 0; i < space->mappings->len; i++)
 			thread_pointer_watch(space, space_mapping(space, i));
-		if (!session->clock.hook_ns)
+		if (!session->clock.hook_ns && !session->options->ignores_durations)
 			ticks_calibrate(session);
 		space->agent->dispatches = session->clock.period_ticks;
 	} else if (thread_is_alive(thread)) {

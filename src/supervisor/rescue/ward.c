@@ -245,7 +245,7 @@ static void examine(struct thread *thread)
 
 	if (space->memory.fd >= 0 || !tracee_get_siginfo(thread->tid, &info))
 		return;
-	space->arch = arch_of_thread(thread->tid) ?: arch_native();
+	space->arch = arch_of_thread(thread->tid, proc_auxv(thread->tid).word_size) ?: arch_native();
 	memory_open(&space->memory, thread->tid);
 }
 

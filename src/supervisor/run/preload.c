@@ -41,7 +41,7 @@ static void preload_process(struct session *session, pid_t tid, struct memory *m
 {
 	g_autoptr(GArray) areas = proc_mappings(tid);
 	struct memory_reader reader = { read_memory, memory };
-	address_t entry = proc_auxv(tid, AT_ENTRY);
+	address_t entry = proc_auxv(tid).values[AT_ENTRY];
 
 	for (unsigned i = areas->len; i-- && !*session->options->hurry;) {
 		const struct proc_mapping *area = &g_array_index(areas, struct proc_mapping, i);

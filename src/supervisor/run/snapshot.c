@@ -62,8 +62,8 @@ static void learn_modules(struct thread *thread)
 	if (space->life != SPACE_SEIZED)
 		return;
 	if (thread->state == THREAD_STOPPED)
-		space->arch = arch_of_thread(thread->tid) ?: space->arch;
-	else if (proc_word_size(thread->tid) != space->arch->abi->model.word_size)
+		space->arch = arch_of_thread(thread->tid, proc_auxv(thread->tid).word_size) ?: space->arch;
+	else if (proc_auxv(thread->tid).word_size != space->arch->abi->model.word_size)
 		space->arch = space->arch->compat ?: space->arch;
 	space_set_life(space, SPACE_ARMING);
 	mappings_refresh(thread);

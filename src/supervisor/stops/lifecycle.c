@@ -89,7 +89,7 @@ void lifecycle_begin(struct thread *thread)
 		mappings_refresh(thread);
 	buffers_note_thread_pointer(thread);
 	if (thread->origin == ORIGIN_ATTACH && space_is_released(space) && !space->mappings->len)
-		space->arch = arch_of_thread(thread->tid) ?: space->arch;
+		space->arch = arch_of_thread(thread->tid, thread_auxv(thread)->word_size) ?: space->arch;
 	if (space->life == SPACE_SEIZED && thread->stop.kind != STOP_EXEC && !thread->process->muted)
 		lifecycle_take_over(thread);
 
@@ -227,7 +227,7 @@ static void load_program(struct thread *thread)
 	struct space *space = thread_space(thread);
 	g_autofree char *link = proc_read_link(thread->tid, "exe");
 	const char *path = link ? link : "the program";
-	const struct arch *arch = arch_of_thread(thread->tid);
+	const struct arch *arch = arch_of_thread(thread->tid, thread_auxv(thread)->word_size);
 	bool may_run_free = session->options->only_processes || sampling_needs_no_stops(session);
 
 	space->arch = arch ?: arch_native();

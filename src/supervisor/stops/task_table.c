@@ -61,6 +61,7 @@ struct space *task_table_fork_space(const struct space *parent, pid_t tid)
 	struct space *space = task_table_add_space(parent->session, tid);
 
 	space->arch = parent->arch;
+	space->auxv = parent->auxv;
 	space->was_forked = true;
 	space->runs_free = parent->runs_free;
 	semaphores_copy(space, parent);

@@ -274,7 +274,8 @@ static uint64_t work_before_stop(struct thread *thread, uint64_t cpu_ns)
 /* With nothing to go by but the wall clock, as when the thread is dead. */
 static struct share guess_share(struct thread *thread, uint64_t gap_ns)
 {
-	if (thread_is_in_syscall(thread) && g_str_has_prefix(thread->syscall.rule->name ?: "", "exit"))
+	if (thread->session->options->ignores_durations ||
+	    (thread_is_in_syscall(thread) && g_str_has_prefix(thread->syscall.rule->name ?: "", "exit")))
 		return (struct share){ 0 };
 
 	uint64_t own_ns = work_before_stop(thread, gap_ns);

@@ -62,6 +62,11 @@ struct agent_arch {
 	 * itself.
 	 */
 	void (*emit_return)(GByteArray *stub);
+	/*
+	 * With emit_counter: appends a function that makes so many calls of an empty one, which has a counter
+	 * if counts. Returns its offset.
+	 */
+	size_t (*emit_counter_trial)(GByteArray *stub, unsigned calls, bool counts);
 	bool (*set_own_buffer)(struct control *control, struct thread_buffer *buffer); /* NULL undoes it */
 
 	/* Whether arch_prctl with this code reads or writes the buffer register. NULL with no such call. */

@@ -65,6 +65,12 @@ def test_a_tiny_function_is_counted_exactly_in_threads_and_children(cli, times):
     assert tick["untimed_calls"] > 0 and tick["uncertain"]
 
 
+@pytest.mark.machine("x86_64")
+def test_the_cost_of_counting_is_not_taken_from_a_later_call(cli, times):
+    trace = cli.trace("-c", "--func", "tick*", "--func", "spin", times, "counted_before_a_stop")
+    assert rows_of(trace.events)["func:spin"]["cpu_ns"] > 0.8 * int(trace.stdout)
+
+
 def test_no_clock_is_read_under_a_filter_that_forbids_it(tracer, times):
     tracer.play(times, "clock_forbidden", select=["-c"]).assert_counts({"func:tick": 2000, "func:nap": 10})
 

@@ -14,6 +14,7 @@ enum {
 	PERIOD_NS = 50000,
 	ROUNDS = 9,
 	HITS = 128,
+	COUNTED_CALLS = 512,
 	RING_SIZE = 32 << 10,
 };
 
@@ -41,7 +42,7 @@ static int compare_ticks(const void *a, const void *b)
 }
 
 /* The median, since a program meets the usual conditions and not the best. */
-static uint64_t ticks_of_round(struct thread_buffer *buffer, const uint8_t *code)
+static uint64_t ticks_of_round(struct thread_buffer *buffer, const uint8_t *code, int calls)
 {
 	uint64_t (*ticks)(void) = arch_native()->agent->ticks;
 	uint64_t spent[ROUNDS];
@@ -50,7 +51,7 @@ static uint64_t ticks_of_round(struct thread_buffer *buffer, const uint8_t *code
 		uint64_t start = ticks();
 
 		buffer->head = 0;
-		for (int i = 0; i < HITS; i++)
+		for (int i = 0; i < calls; i++)
 			((void (*)(void))code)();
 		spent[round] = ticks() - start;
 	}
@@ -79,16 +80,12 @@ static void measure_hook(struct session *session)
 
 	tables->sites[0] = (struct hook_site){ SITE_RETURN, .is_plain = true,
 					       .resume = arch->emit_hook(stub, (address_t)start, &hook) };
-
-	const uint8_t *nothing = start + stub->len;
-
 	arch->emit_return(stub);
 
-	const uint8_t *counter = start + stub->len;
+	size_t trials[2] = { 0 };
 
-	if (arch->emit_counter)
-		arch->emit_counter(stub, 0);
-	arch->emit_return(stub);
+	for (int counts = false; counts <= true && arch->emit_counter; counts++)
+		trials[counts] = arch->emit_counter_trial(stub, COUNTED_CALLS, counts);
 	memcpy(start, stub->data, stub->len);
 	memcpy(code, agent_image, image_size);
 	__builtin___clear_cache((char *)code, (char *)start + stub->len);
@@ -102,13 +99,15 @@ static void measure_hook(struct session *session)
 	if (mprotect(code, code_size, PROT_READ | PROT_EXEC) == 0 && arch->set_own_buffer(control, buffer)) {
 		struct tick_anchor anchor = ticks_anchor(session);
 
-		session->clock.hook_ns = ticks_to_ns(&anchor, ticks_of_round(buffer, start)) / HITS;
+		session->clock.hook_ns = ticks_to_ns(&anchor, ticks_of_round(buffer, start, HITS)) / HITS;
 		session->clock.hook_estimate.calibrated_ns = session->clock.hook_ns;
+		if (arch->emit_counter) {
+			uint64_t with = ticks_of_round(buffer, start + trials[true], 1),
+				 without = ticks_of_round(buffer, start + trials[false], 1);
 
-		uint64_t with = ticks_of_round(buffer, counter), without = ticks_of_round(buffer, nothing);
-
-		session->clock.counter_ps =
-			ticks_to_ns(&anchor, 1000 * (MAX(with, without) - without)) / HITS;
+			session->clock.counter_ps =
+				ticks_to_ns(&anchor, 1000 * (MAX(with, without) - without)) / COUNTED_CALLS;
+		}
 	}
 	arch->set_own_buffer(control, NULL);
 	munmap(code, size);

@@ -219,7 +219,7 @@ static void reach_reading(struct thread *thread, uint64_t time_ns, uint64_t cpu_
 }
 
 /* The counted calls since the last reading may lie in any gap since then. This gap gets its share of them. */
-static uint64_t counting_cost(const struct thread *thread, uint64_t time_ns, uint32_t counted)
+static uint64_t counting_cost(const struct thread *thread, uint64_t time_ns, uint64_t counted)
 {
 	return scaled(counted * thread->session->clock.counter_ps / 1000, less(time_ns, gap_start(thread)),
 		      less(time_ns, thread->bill.read_ns));
@@ -329,6 +329,10 @@ void billing_stop(struct thread *thread, uint64_t ticks)
 	take_mark(thread, &anchor);
 
 	uint64_t time_ns = ticks ? MIN(ticks_time(&anchor, ticks), thread->stopped_ns) : thread->stopped_ns;
+	uint64_t cost_ns = counting_cost(thread, time_ns, thread_clock_take_counted(thread));
+
+	bill->cost_ns += MIN(cost_ns, less(time_ns, gap_start(thread)));
+
 	uint64_t gap_ns = less(time_ns, gap_start(thread));
 
 	if (read_schedule(thread, &now) && bill->schedule.slices)

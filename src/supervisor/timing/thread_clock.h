@@ -18,6 +18,9 @@ void thread_clock_mark_resume(struct thread *thread, bool is_in_arena);
 /* What it noted. False if it has not. */
 bool thread_clock_take_mark(struct thread *thread, uint64_t *ticks, uint64_t *cpu_ns);
 
+/* At a stop: how many calls were only counted since its last clock record, which the next will leave out. */
+uint64_t thread_clock_take_counted(struct thread *thread);
+
 /* At each stop, before anything else looks at the registers. */
 void thread_clock_note_stop(struct thread *thread);
 

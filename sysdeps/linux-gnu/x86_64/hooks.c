@@ -100,6 +100,44 @@ static void emit_return(GByteArray *stub)
 	g_byte_array_append(stub, (const uint8_t *)"\xc3", 1);
 }
 
+static void emit_alignment(GByteArray *stub, size_t alignment)
+{
+	while (stub->len % alignment)
+		g_byte_array_append(stub, (const uint8_t *)"\xcc", 1);
+}
+
+/* Appends an instruction that ends in the offset of a place in the stub. */
+static void emit_transfer(GByteArray *stub, const char *opcode, size_t target)
+{
+	emit(stub, opcode, target - (stub->len + strlen(opcode) + sizeof(uint32_t)));
+}
+
+/* The jumps to a counter and back may cost more than the counter does, so the trial has them too. */
+static size_t emit_counter_trial(GByteArray *stub, unsigned calls, bool counts)
+{
+	emit_alignment(stub, CACHE_LINE);
+	size_t function = stub->len;
+
+	if (counts)
+		emit_transfer(stub, "\xe9", function + CACHE_LINE); /* jmp */
+	size_t back = stub->len;
+
+	emit_return(stub);
+	emit_alignment(stub, CACHE_LINE);
+	emit_counter(stub, 0);
+	emit_transfer(stub, "\xe9", back);
+	emit_alignment(stub, CACHE_LINE);
+	size_t start = stub->len;
+
+	emit(stub, "\xbf", calls); /* mov to %edi */
+	size_t loop = stub->len;
+
+	emit_transfer(stub, "\xe8", function);	       /* call */
+	emit_transfer(stub, "\xff\xcf\x0f\x85", loop); /* dec %edi; jnz */
+	emit_return(stub);
+	return start;
+}
+
 static bool set_own_buffer(struct control *control, struct thread_buffer *buffer)
 {
 	return syscall(SYS_arch_prctl, ARCH_SET_GS, buffer) == 0;
@@ -114,6 +152,7 @@ const struct agent_arch x86_64_agent = {
 	.ticks = cpu_ticks,
 	.emit_hook = emit_hook,
 	.emit_counter = emit_counter,
+	.emit_counter_trial = emit_counter_trial,
 	.emit_return = emit_return,
 	.set_own_buffer = set_own_buffer,
 	.uses_buffer_register = uses_buffer_register,

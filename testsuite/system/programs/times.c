@@ -66,6 +66,28 @@ SCENARIO(tiny)
 		REQUIRE(child_status(child) == 0);
 }
 
+KEEP void tick_for_long(void)
+{
+	ticks(50000000);
+}
+
+KEEP void spin(void)
+{
+	for (volatile int i = 0; i < 30000000; i++)
+		;
+}
+
+/* The first return from a place is a stop. It prints the CPU time that follows that stop. */
+SCENARIO(counted_before_a_stop)
+{
+	tick_for_long();
+
+	long start = cpu_time();
+
+	spin();
+	printf("%ld", cpu_time() - start);
+}
+
 SCENARIO(clock_forbidden)
 {
 	struct sock_filter rules[] = {

@@ -233,13 +233,26 @@ static bool read_ring(struct drain *drain, struct ring *ring, uint64_t until)
 	return false;
 }
 
+/*
+ * A line that both cores hold is slow to write: where they share no cache, a hook would take three times as
+ * long. So we write to each line that we have finished with, and the thread's next write finds no copy to
+ * call in.
+ */
+static void claim_lines(const struct ring *ring, uint64_t start)
+{
+	for (uint64_t last = start | (CACHE_LINE - 1); last < ring->tail; last += CACHE_LINE)
+		*(volatile uint8_t *)&ring->buffer->ring[last & (ring->size - 1)] = 0;
+}
+
 static bool read_and_free(struct drain *drain, struct feed *feed, uint64_t until)
 {
 	struct ring *ring = (struct ring *)feed;
+	uint64_t start = ring->tail;
 	bool has_more = read_ring(drain, ring, until);
 	uint64_t withheld =
 		backlog_withheld(&drain->agent->backlog, ring->size - RING_SPARE, drain->anchor.time_ns);
 
+	claim_lines(ring, start);
 	__atomic_store_n(&ring->buffer->tail, ring->tail - withheld, __ATOMIC_RELEASE);
 	return has_more;
 }

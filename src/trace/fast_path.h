@@ -21,7 +21,14 @@ static inline struct fast_path fast_path_begin(struct shadow_stack *shadow_stack
 {
 	struct stack *stack = shadow_stack->active;
 
-	*event = shadow_stack_event(shadow_stack, EVENT_ENTER);
+	/* Field by field: zeroing the whole event would cost more than a short run of records does. */
+	event->kind = EVENT_ENTER;
+	event->pid = shadow_stack->stacks->pid;
+	event->tid = shadow_stack->tid;
+	event->stack = stack->id;
+	event->time_ns = shadow_stack->time_ns;
+	event->values = (struct call_values){ 0 };
+	event->backtrace = (struct backtrace){ 0 };
 	event->call = (struct call_event){ .how = LEAVE_RETURN };
 	return (struct fast_path){
 		.shadow_stack = shadow_stack,
@@ -71,6 +78,22 @@ static inline bool fast_path_can_enter(const struct fast_path *fast_path, addres
 	       (!outer->switches && range_contains(fast_path->bounds, address));
 }
 
+/* The innermost frame, if a call with its position and return address has room to follow it as a tail call.
+ */
+static inline const struct call_frame *fast_path_can_follow(const struct fast_path *fast_path,
+							    address_t address, address_t return_address)
+{
+	if (fast_path->top == fast_path->frames ||
+	    fast_path->top == fast_path->frames + fast_path->shadow_stack->active->capacity)
+		return NULL;
+	const struct call_frame *frame = fast_path->top - 1;
+
+	return frame->address == address && frame->return_address == return_address && !frame->switches &&
+			       range_contains(fast_path->bounds, address)
+		       ? frame
+		       : NULL;
+}
+
 /* Returns the event to emit. */
 static inline const struct event *fast_path_enter(struct fast_path *fast_path, address_t address,
 						  address_t return_address, const struct function *function,
@@ -105,21 +128,20 @@ static inline void fast_path_emit_leaves(const struct fast_path *fast_path, cons
 	stream->verdict = MAX(stream->verdict, verdict);
 }
 
-/* The innermost frame if it alone returns here, and has nothing but a result to give. */
-static inline const struct call_frame *fast_path_can_leave(const struct fast_path *fast_path,
-							   address_t address, address_t return_address)
+/* How many of the innermost frames return here, as tail calls do together. 0 if one has more than a result to
+ * give. */
+static inline size_t fast_path_can_leave(const struct fast_path *fast_path, address_t address,
+					 address_t return_address)
 {
-	if (fast_path->top == fast_path->frames)
-		return NULL;
-	const struct call_frame *frame = fast_path->top - 1;
-	bool is_tail_call = frame != fast_path->frames && frame[-1].address == address;
+	const struct call_frame *frame = fast_path->top;
 
-	if (frame->address != address || frame->return_address != return_address || is_tail_call)
-		return NULL;
-	return frame->has_values || frame->location_count || frame->inherited || frame->tampered ||
-			       frame->ticket
-		       ? NULL
-		       : frame;
+	while (frame != fast_path->frames && frame[-1].address == address) {
+		frame--;
+		if (frame->return_address != return_address || frame->has_values || frame->location_count ||
+		    frame->inherited || frame->tampered || frame->ticket)
+			return 0;
+	}
+	return fast_path->top - frame;
 }
 
 /* For a call that did not fail. */

@@ -271,7 +271,7 @@ static bool fast_path_over(struct shadow_stack *shadow_stack, struct step step)
 	struct fast_path fast_path = fast_path_begin(shadow_stack, &event);
 	address_t return_address = return_address_at(step.address);
 	bool simple = step.enters ? fast_path_can_enter(&fast_path, step.address)
-				  : fast_path_can_leave(&fast_path, step.address, return_address) != NULL;
+				  : fast_path_can_leave(&fast_path, step.address, return_address) == 1;
 
 	if (simple) {
 		fast_path_advance(&fast_path, step.time_ns, step.cost_ns);

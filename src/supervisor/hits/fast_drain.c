@@ -21,6 +21,7 @@ enum {
 struct cursor {
 	const uint8_t *bytes;
 	uint64_t mask, tail, end, until, cost_ns;
+	struct space *space;
 };
 
 static inline const volatile struct record *record_at(const struct cursor *cursor, uint64_t ahead)
@@ -35,9 +36,9 @@ static inline void advance(struct fast_path *fast_path, int32_t *credit_ns, uint
 			  hook_cost_due(credit_ns, time_ns - fast_path->time_ns, cost_ns));
 }
 
-static void note_leaves(struct drain *drain, uint32_t number, const struct leaf_call *calls, size_t count)
+static inline void note_leaves(struct drain *drain, struct known_hook_site *site, uint32_t number,
+			       const struct leaf_call *calls, size_t count)
 {
-	struct known_hook_site *site = agent_site(drain->agent, number);
 	uint64_t hook_ns = drain->session->clock.hook_ns;
 
 	if (site->quick_calls >= TINY_CALLS)
@@ -221,70 +222,124 @@ static size_t read_valued_leaves(const struct drain *drain, struct cursor *curso
 	return count;
 }
 
+/* Leaf calls that have yet to be emitted. A run may end past LEAVES_MAX. */
+struct leaf_batch {
+	size_t count;
+	struct leaf_call calls[2 * LEAVES_MAX];
+};
+
+static inline void emit_batch(const struct fast_path *fast_path, struct leaf_batch *batch)
+{
+	if (batch->count)
+		fast_path_emit_leaves(fast_path, batch->calls, batch->count);
+	batch->count = 0;
+}
+
+static inline void pass_record(const struct drain *drain, struct cursor *cursor, struct fast_path *fast_path,
+			       struct known_hook_site *site, const struct record *record)
+{
+	advance(fast_path, &site->credit_ns, ticks_time(&drain->anchor, record->ticks), cursor->cost_ns);
+	cursor->tail += sizeof *record;
+	cursor->cost_ns = drain->session->clock.hook_ns;
+}
+
+/* Only where calls_open() is sure to say the same. */
+static inline bool is_tail_call(const struct fast_path *fast_path, const struct record *record,
+				const struct callee *callee)
+{
+	const struct call_frame *frame = fast_path_can_follow(fast_path, record->position, record->word);
+	const struct callee *open = frame ? callee_of_frame(frame) : NULL;
+
+	return open && callee->function.layer == LAYER_FUNC && open->address != callee->address &&
+	       open->exits >= 0 && (open->exits & (JUMPS_OUT | JUMPS_INDIRECTLY));
+}
+
+/* Returns how many records it has read: none if the entry needs the full way. */
+static inline size_t read_entry(struct drain *drain, struct cursor *cursor, struct fast_path *fast_path,
+				struct known_hook_site *site, const struct record *record,
+				struct leaf_batch *batch)
+{
+	bool is_nested = fast_path_can_enter(fast_path, record->position);
+
+	if (!is_nested && !is_tail_call(fast_path, record, site->plain))
+		return 0;
+	const struct code_location *caller =
+		site->plain->wants & WANT_CALLER ? location_of_return(cursor->space, record->word) : NULL;
+	struct leaf_call *calls = batch->calls + batch->count;
+	size_t count = is_nested ? read_leaves(drain, cursor, fast_path, site, caller, calls) : 0;
+
+	if (count && site->plain->wants == WANT_TALLIES && fast_path->top != fast_path->frames)
+		note_leaves(drain, site, record->site, calls, count);
+	batch->count += count;
+	if (!count || batch->count >= LEAVES_MAX)
+		emit_batch(fast_path, batch);
+	if (count)
+		return 2 * count;
+	pass_record(drain, cursor, fast_path, site, record);
+	stream_emit(
+		fast_path->shadow_stack->stacks->stream,
+		fast_path_enter(fast_path, record->position, record->word, &site->plain->function, caller));
+	return 1;
+}
+
+static inline size_t read_return(struct drain *drain, struct cursor *cursor, struct fast_path *fast_path,
+				 struct known_hook_site *site, const struct record *record,
+				 struct leaf_batch *batch)
+{
+	size_t count = site->kind == SITE_RETURN && !site->role.next
+			       ? fast_path_can_leave(fast_path, record->position, site->address)
+			       : 0;
+
+	for (size_t i = 1; i <= count; i++) {
+		if (failure_rule_holds(&callee_of_frame(fast_path->top - i)->failure, record->word))
+			return 0;
+	}
+	if (!count)
+		return 0;
+	emit_batch(fast_path, batch);
+	pass_record(drain, cursor, fast_path, site, record);
+	while (count--)
+		stream_emit(fast_path->shadow_stack->stacks->stream,
+			    fast_path_leave(fast_path, record->word));
+	return 1;
+}
+
 /* This is where nearly all of a summary's time goes. */
 void fast_drain(struct drain *drain, struct ring *ring, uint64_t until)
 {
 	struct thread *thread = ring->thread;
-	struct stream *stream = thread->process->stacks.stream;
 	uint64_t available =
 		MIN(ring->head - ring->tail, MIN(drain->budget, ring->size) * sizeof(struct record));
 	struct cursor cursor = { ring->buffer->ring,	 ring->size - 1, ring->tail,
-				 ring->tail + available, until,		 thread->bill.cost_ns };
-	struct leaf_call leaves[LEAVES_MAX];
+				 ring->tail + available, until,		 thread->bill.cost_ns,
+				 thread_space(thread) };
+	struct leaf_batch batch;
 	struct leaf_store store;
 	uint64_t records = 0;
 	struct event event;
 	struct fast_path fast_path = fast_path_begin(&thread->shadow_stack, &event);
 
-	while (cursor.tail < cursor.end) {
+	batch.count = 0;
+	for (size_t count = 1; count && cursor.tail + sizeof(struct record) <= cursor.end; records += count) {
 		const struct record record = *record_at(&cursor, 0);
 		struct known_hook_site *site = agent_site(drain->agent, record.site);
-		const struct call_frame *frame;
 
 		__builtin_prefetch((const char *)record_at(&cursor, 0) + PREFETCH_DISTANCE);
 		if (site && site->valued) {
-			size_t count = read_valued_leaves(drain, &cursor, &fast_path, thread, leaves, &store);
-
-			if (!count)
-				break;
-			fast_path_emit_leaves(&fast_path, leaves, count);
-			records += 2 * count;
-			continue;
-		}
-		if (!site || record.size != sizeof record || record.ticks > until ||
-		    cursor.tail + sizeof record > cursor.end)
+			emit_batch(&fast_path, &batch);
+			batch.count =
+				read_valued_leaves(drain, &cursor, &fast_path, thread, batch.calls, &store);
+			count = 2 * batch.count;
+			emit_batch(&fast_path, &batch);
+		} else if (!site || record.size != sizeof record || record.ticks > until) {
 			break;
-		if (site->plain && fast_path_can_enter(&fast_path, record.position)) {
-			const struct code_location *caller =
-				site->plain->wants & WANT_CALLER
-					? location_of_return(thread_space(thread), record.word)
-					: NULL;
-			size_t count = read_leaves(drain, &cursor, &fast_path, site, caller, leaves);
-
-			if (count) {
-				if (site->plain->wants == WANT_TALLIES && fast_path.top != fast_path.frames)
-					note_leaves(drain, record.site, leaves, count);
-				fast_path_emit_leaves(&fast_path, leaves, count);
-				records += 2 * count;
-				continue;
-			}
-			advance(&fast_path, &site->credit_ns, ticks_time(&drain->anchor, record.ticks),
-				cursor.cost_ns);
-			stream_emit(stream, fast_path_enter(&fast_path, record.position, record.word,
-							    &site->plain->function, caller));
-		} else if (site->kind == SITE_RETURN && !site->role.next &&
-			   (frame = fast_path_can_leave(&fast_path, record.position, site->address)) &&
-			   !failure_rule_holds(&callee_of_frame(frame)->failure, record.word)) {
-			advance(&fast_path, &site->credit_ns, ticks_time(&drain->anchor, record.ticks),
-				cursor.cost_ns);
-			stream_emit(stream, fast_path_leave(&fast_path, record.word));
+		} else if (site->plain) {
+			count = read_entry(drain, &cursor, &fast_path, site, &record, &batch);
 		} else {
-			break;
+			count = read_return(drain, &cursor, &fast_path, site, &record, &batch);
 		}
-		cursor.tail += sizeof record;
-		records++;
-		cursor.cost_ns = drain->session->clock.hook_ns;
 	}
+	emit_batch(&fast_path, &batch);
 	fast_path_end(&fast_path);
 	thread->bill.cost_ns = cursor.cost_ns;
 	drain->budget -= records;

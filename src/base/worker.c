@@ -3,6 +3,11 @@
 #include <glib.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { LONG_SLICE_NS = 10000000 };
 
 struct worker {
 	void (*work)(void *data);
@@ -19,6 +24,28 @@ void worker_set_crash_stack(void)
 	sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof stack }, NULL);
 }
 
+/*
+ * Since Linux 6.12, a thread that wakes takes the CPU from one that has asked for longer slices. The program
+ * would otherwise wait for a millisecond or more behind a worker. The worker's share of the CPU stays the
+ * same.
+ */
+static void ask_for_long_slices(void)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime_ns, deadline_ns, period_ns;
+	} attributes = { 0 };
+
+	if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 &&
+	    attributes.policy == SCHED_OTHER) {
+		attributes.runtime_ns = LONG_SLICE_NS;
+		syscall(SYS_sched_setattr, 0, &attributes, 0);
+	}
+}
+
 static void *run(void *data)
 {
 	struct worker *worker = data;
@@ -27,6 +54,8 @@ static void *run(void *data)
 	/* A sanitizer gives each thread a signal stack, and unmaps whichever it finds at the thread's end. */
 	sigaltstack(NULL, &earlier);
 	worker_set_crash_stack();
+	if (gettid() != getpid())
+		ask_for_long_slices();
 	worker->work(worker->data);
 	sigaltstack(&earlier, NULL);
 	worker->is_done = true;

@@ -33,13 +33,18 @@ struct common_entry {
 	struct opening opening;
 };
 
+/* The two that were used last. Nearly all entries have one of two: with and without handlers. */
+struct common_entries {
+	struct common_entry recent[2];
+};
+
 struct frame_index {
 	address_t base;
 	const struct frame_row *rows; /* by start */
 	size_t count;
 	GArray *built; /* the rows, if the file has none */
 	Dwarf_CFI *cfi;
-	struct common_entry recent[2]; /* nearly all entries have one of two: with and without handlers */
+	struct common_entries commons;
 };
 
 static inline uint64_t read_number(const struct module *module, struct cursor *cursor, uint8_t encoding)
@@ -129,11 +134,12 @@ static bool read_common_entry(const struct module *module, address_t address, st
 	return id == 0 && !data.failed;
 }
 
-static const struct common_entry *find_common_entry(const struct module *module, address_t address)
+static const struct common_entry *find_common_entry(const struct module *module,
+						    struct common_entries *commons, address_t address)
 {
-	struct common_entry *recent = module->frames->recent, common;
+	struct common_entry *recent = commons->recent, common;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(module->frames->recent); i++) {
+	for (size_t i = 0; i < G_N_ELEMENTS(commons->recent); i++) {
 		if (address && recent[i].address == address)
 			return &recent[i];
 	}
@@ -155,11 +161,13 @@ static bool starts_midway(const struct machine *machine, const struct common_ent
 }
 
 /* False for a CIE, too. */
-static bool read_entry(const struct module *module, struct cursor record, struct frame_entry *entry)
+static bool read_entry(const struct module *module, struct common_entries *commons, struct cursor record,
+		       struct frame_entry *entry)
 {
 	address_t here = record.rest.address;
 	uint64_t distance = cursor_unsigned(&record, 4);
-	const struct common_entry *common = distance ? find_common_entry(module, here - distance) : NULL;
+	const struct common_entry *common =
+		distance ? find_common_entry(module, commons, here - distance) : NULL;
 
 	if (!common)
 		return false;
@@ -215,7 +223,7 @@ static void index_from_entries(const struct module *module, struct frame_index *
 
 		if (!record.rest.size)
 			break;
-		if (read_entry(module, record, &entry)) {
+		if (read_entry(module, &index->commons, record, &entry)) {
 			struct frame_row row = { (int32_t)(entry.range.start - index->base),
 						 (int32_t)(address - index->base) };
 
@@ -262,12 +270,17 @@ size_t eh_frame_count(struct module *module)
 	return frames_index(module)->count;
 }
 
+static bool read_row(const struct module *module, struct common_entries *commons, size_t index,
+		     struct frame_entry *entry)
+{
+	struct cursor rest = module_cursor(module, module->frames->base + module->frames->rows[index].entry);
+
+	return read_entry(module, commons, read_record(&rest), entry);
+}
+
 bool eh_frame_get(struct module *module, size_t index, struct frame_entry *entry)
 {
-	const struct frame_index *frames = frames_index(module);
-	struct cursor rest = module_cursor(module, frames->base + frames->rows[index].entry);
-
-	return read_entry(module, read_record(&rest), entry);
+	return read_row(module, &frames_index(module)->commons, index, entry);
 }
 
 bool eh_frame_find(struct module *module, address_t address, struct frame_entry *entry)
@@ -280,7 +293,8 @@ bool eh_frame_find(struct module *module, address_t address, struct frame_entry 
 	return frames->count && eh_frame_get(module, row, entry) && range_contains(entry->range, address);
 }
 
-size_t eh_frame_landing_pads(const struct module *module, const struct frame_entry *entry, GArray *pads)
+/* Returns how many call sites it has read. */
+static size_t add_landing_pads(const struct module *module, const struct frame_entry *entry, GArray *pads)
 {
 	if (!entry->lsda)
 		return 0;
@@ -308,6 +322,23 @@ size_t eh_frame_landing_pads(const struct module *module, const struct frame_ent
 			g_array_append_val(pads, pad);
 	}
 	return count;
+}
+
+void eh_frame_add_targets(const struct module *module, GArray *targets)
+{
+	struct common_entries commons = { 0 };
+	size_t sites = 0, file_size = 0;
+
+	/* Only entries that share their tables can have more call sites than the file has bytes. */
+	elf_rawfile(module->elf, &file_size);
+	for (size_t i = 0; i < module->frames->count && sites < file_size; i++) {
+		struct frame_entry entry;
+
+		if (read_row(module, &commons, i, &entry)) {
+			g_array_append_val(targets, entry.range.start);
+			sites += add_landing_pads(module, &entry, targets);
+		}
+	}
 }
 
 Dwarf_CFI *eh_frame_cfi(struct module *module)

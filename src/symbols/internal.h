@@ -52,8 +52,9 @@ struct module {
 	GHashTable *by_name; /* name -> element of own_symbols */
 	GArray *imports;     /* struct import */
 	GArray *targets;     /* address_t */
-	GArray *choices;     /* what its IFUNCs' resolvers choose among */
-	GArray *marks;	     /* where its code holds data */
+	bool has_all_targets;
+	GArray *choices; /* what its IFUNCs' resolvers choose among */
+	GArray *marks;	 /* where its code holds data */
 	struct frame_index *frames;
 	struct go_table *go_table;
 	GArray *objects;	    /* struct symbol: its variables */
@@ -164,8 +165,11 @@ size_t eh_frame_count(struct module *module);
 bool eh_frame_get(struct module *module, size_t index, struct frame_entry *entry);
 bool eh_frame_find(struct module *module, address_t address, struct frame_entry *entry);
 
-/* Appends the entry's landing pads to an array of address_t. Returns how many call sites it has read. */
-size_t eh_frame_landing_pads(const struct module *module, const struct frame_entry *entry, GArray *pads);
+/*
+ * Appends the start and the landing pads of each entry to an array of address_t. Any thread may call it,
+ * after eh_frame_count().
+ */
+void eh_frame_add_targets(const struct module *module, GArray *targets);
 
 /* libdw's reader of the same entries, or NULL. */
 Dwarf_CFI *eh_frame_cfi(struct module *module);

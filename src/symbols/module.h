@@ -135,6 +135,9 @@ const struct import *module_imports(struct module *module, size_t *count);
  */
 const address_t *module_indirect_targets(struct module *module, size_t *count);
 
+/* Does the part of that which needs the module's caches. Another thread may then do the rest. */
+void module_prepare_targets(struct module *module);
+
 /* A new set of the addresses that its relocations or instructions take. Some may not be real. */
 GHashTable *module_taken_addresses(struct module *module);
 

@@ -14,22 +14,6 @@ static void add_relocated_pointer(struct module *module, const struct relocation
 		g_array_append_val(targets, target);
 }
 
-static void add_frame_targets(struct module *module, GArray *targets)
-{
-	size_t count = eh_frame_count(module), sites = 0, file_size = 0;
-
-	/* Only entries that share their tables can have more call sites than the file has bytes. */
-	elf_rawfile(module->elf, &file_size);
-	for (size_t i = 0; i < count && sites < file_size; i++) {
-		struct frame_entry entry;
-
-		if (eh_frame_get(module, i, &entry)) {
-			g_array_append_val(targets, entry.range.start);
-			sites += eh_frame_landing_pads(module, &entry, targets);
-		}
-	}
-}
-
 /* Keeps one of each sorted address that is in the module's code. */
 static void keep_code_addresses(struct module *module, GArray *addresses)
 {
@@ -46,27 +30,56 @@ static void keep_code_addresses(struct module *module, GArray *addresses)
 	g_array_set_size(addresses, kept);
 }
 
-static GArray *collect_targets(struct module *module)
+/*
+ * Most modules name only the functions that they export, and settling those would change no address. Returns
+ * false for any other module.
+ */
+static bool add_exported_functions(struct module *module, GArray *targets)
 {
-	GArray *targets = g_array_new(false, false, sizeof(address_t)), *symbols = functions_own(module);
+	size_t count = dynamic_symbol_count(module);
+	GElf_Sym raw;
+
+	if (module->own_symbols || functions_table(module, &(size_t){ 0 }) || go_is_present(module))
+		return false;
+	for (size_t i = 1; i < count && gelf_getsym(module->dynamic_symbols, (int)i, &raw); i++) {
+		int type = GELF_ST_TYPE(raw.st_info);
+
+		if (raw.st_shndx == SHN_UNDEF || raw.st_shndx == SHN_ABS)
+			continue;
+		if (type == STT_NOTYPE && module_code_at(module, raw.st_value))
+			return false;
+		if (type == STT_FUNC || type == STT_GNU_IFUNC)
+			g_array_append_val(targets, raw.st_value);
+	}
+	return true;
+}
+
+void module_prepare_targets(struct module *module)
+{
 	address_t fixed[] = { module_entry(module), dynamic_value(module, DT_INIT),
 			      dynamic_value(module, DT_FINI) };
+	GArray *targets = module->targets =
+		g_array_sized_new(false, false, sizeof(address_t), eh_frame_count(module));
 
 	g_array_append_vals(targets, fixed, G_N_ELEMENTS(fixed));
-	for (size_t i = 0; i < symbols->len; i++)
-		g_array_append_val(targets, g_array_index(symbols, struct symbol, i).address);
-	add_frame_targets(module, targets);
-	dynamic_each_relocation(module, add_relocated_pointer, targets);
+	if (add_exported_functions(module, targets))
+		return;
+	for (size_t i = 0; i < functions_own(module)->len; i++)
+		g_array_append_val(targets, g_array_index(functions_own(module), struct symbol, i).address);
 	go_add_resume_points(module, targets);
-	radix_sort(targets, (struct radix_shape){ sizeof(address_t), 0 });
-	keep_code_addresses(module, targets);
-	return targets;
 }
 
 const address_t *module_indirect_targets(struct module *module, size_t *count)
 {
 	if (!module->targets)
-		module->targets = collect_targets(module);
+		module_prepare_targets(module);
+	if (!module->has_all_targets) {
+		eh_frame_add_targets(module, module->targets);
+		dynamic_each_relocation(module, add_relocated_pointer, module->targets);
+		radix_sort(module->targets, (struct radix_shape){ sizeof(address_t), 0 });
+		keep_code_addresses(module, module->targets);
+		module->has_all_targets = true;
+	}
 	*count = module->targets->len;
 	return (const address_t *)module->targets->data;
 }

@@ -18,12 +18,20 @@ static void ring_free(void *ring)
 	g_free(ring);
 }
 
+static void segment_clear(void *data)
+{
+	const struct segment *segment = data;
+
+	munmap(segment->local, segment->size);
+}
+
 static struct agent *agent_with(struct table_contents *contents)
 {
 	struct agent *agent = g_new0(struct agent, 1);
 
 	agent->contents = contents;
 	agent->segments = g_array_new(false, false, sizeof(struct segment));
+	g_array_set_clear_func(agent->segments, segment_clear);
 	agent->rings = g_ptr_array_new_with_free_func(ring_free);
 	agent->tiny_sites = g_array_new(false, false, sizeof(uint32_t));
 	agent->active = g_ptr_array_new();
@@ -90,11 +98,6 @@ void agent_duplicate_contents(struct agent *agent, struct patch *(*twin_of)(cons
 
 void agent_free(struct agent *agent)
 {
-	for (unsigned i = 0; i < agent->segments->len; i++) {
-		const struct segment *segment = &g_array_index(agent->segments, struct segment, i);
-
-		munmap(segment->local, segment->size);
-	}
 	g_array_unref(agent->segments);
 	g_array_unref(agent->tiny_sites);
 	g_ptr_array_unref(agent->active);

@@ -393,14 +393,14 @@ enum drained drain_briefly(struct session *session)
 	return most;
 }
 
-void drain_ahead(struct session *session)
+bool drain_ahead(struct session *session)
 {
 	struct space *space =
 		session->agent_spaces && !session->observers ? session->agent_spaces->data : NULL;
 	const struct ring *ring = space && space->agent->active->len ? space->agent->active->pdata[0] : NULL;
 
-	if (ring && ring->thread &&
-	    __atomic_load_n(&ring->buffer->head, __ATOMIC_RELAXED) - ring->tail >
-		    sizeof(struct record) * 2 * AHEAD_RECORDS)
-		drain_up_to(space, AHEAD_RECORDS);
+	return ring && ring->thread &&
+	       __atomic_load_n(&ring->buffer->head, __ATOMIC_RELAXED) - ring->tail >
+		       sizeof(struct record) * 2 * AHEAD_RECORDS &&
+	       drain_up_to(space, AHEAD_RECORDS) != DRAINED_NOTHING;
 }

@@ -20,5 +20,6 @@ enum drained { DRAINED_NOTHING, DRAINED_ALL, DRAINED_SOME };
 /* Reads for a short while, so that no stopped thread waits long. */
 enum drained drain_briefly(struct session *session);
 
-/* Reads a little of what lies well behind its writer, which leaves less for the next stop. */
-void drain_ahead(struct session *session);
+/* Reads a little of what lies well behind its writer, which leaves less for the next stop. False if nothing
+ * does. */
+bool drain_ahead(struct session *session);

@@ -241,24 +241,24 @@ static bool function_range(void *module, address_t address, struct range *range)
 	return module_function_range(module, address, range);
 }
 
-static void prepare_survey(void *data)
+static void make_survey(void *data)
 {
-	const struct image *image = data;
+	struct image *image = data;
+	struct survey_input input = { .function_range = function_range, .context = image->module };
 
+	input.code = module_code(image->module, &input.code_count);
+	input.segments = module_segments(image->module, &input.segment_count);
+	input.indirect_targets = module_indirect_targets(image->module, &input.indirect_target_count);
+	image->survey = image->arch->isa->patcher->survey_new(&input);
 	image->arch->isa->patcher->survey_prepare(image->survey);
 }
 
 void image_begin_survey(struct image *image)
 {
-	struct survey_input input = { .function_range = function_range, .context = image->module };
-
-	if (image->survey)
+	if (image->surveyor || image->survey)
 		return;
-	input.code = module_code(image->module, &input.code_count);
-	input.segments = module_segments(image->module, &input.segment_count);
-	input.indirect_targets = module_indirect_targets(image->module, &input.indirect_target_count);
-	image->survey = image->arch->isa->patcher->survey_new(&input);
-	image->surveyor = worker_start(prepare_survey, image);
+	module_prepare_targets(image->module);
+	image->surveyor = worker_start(make_survey, image);
 }
 
 struct survey *image_survey(struct image *image, bool may_wait)

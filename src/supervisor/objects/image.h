@@ -33,7 +33,7 @@ struct image {
 	struct runtime_module *runtime; /* see runtimes.h; NULL until asked */
 	GDestroyNotify free_runtime;
 	struct survey *survey;
-	struct worker *surveyor; /* while the survey is being prepared */
+	struct worker *surveyor; /* has the survey to itself until it is joined */
 	unsigned hot_hits;	 /* before there is a survey */
 	enum { BUFFER_UNKNOWN, BUFFER_LEFT_ALONE, BUFFER_WRITTEN } buffer_use;
 	enum { LINES_UNDECIDED, LINES_NOW, LINES_LATER } lines;

@@ -8,6 +8,7 @@
 #include "supervisor/front/front.h"
 #include "supervisor/hits/drain.h"
 #include "supervisor/hits/mailbox.h"
+#include "supervisor/objects/leftovers.h"
 #include "supervisor/observers/sampler.h"
 #include "supervisor/placement/arming.h"
 #include "supervisor/placement/debug_files.h"
@@ -29,10 +30,13 @@ enum {
 	SPIN_CREDIT_MAX = 16,
 	SPIN_RETRY = 32,
 	SPIN_NS = 60000, /* the next stop usually comes sooner than a sleeping supervisor could be woken */
+	LONG_SPIN_NS = 1000000, /* while records come, which shows that the program has a core */
+	PEEK_NS = 8000,		/* each look at a ring's head takes its cache line from the writer */
+	LULL_NS = 25000,
 };
 
 struct pace {
-	uint64_t flush_at, busy_at, sliced_at, recorded_at;
+	uint64_t flush_at, busy_at, peeked_at, sliced_at, recorded_at;
 	uint64_t jump_hits; /* as of recorded_at */
 	uint64_t counted_at, counted_hits;
 	bool is_spinning;
@@ -95,7 +99,8 @@ static bool should_spin(struct pace *pace, bool is_busy, uint64_t now)
 			pace->spin_credit = MIN(pace->spin_credit + 1, SPIN_CREDIT_MAX);
 		pace->busy_at = now;
 		pace->is_spinning = pace->spin_credit > 0 || ++pace->stops % SPIN_RETRY == 0;
-	} else if (pace->is_spinning && now - pace->busy_at >= SPIN_NS) {
+	} else if (pace->is_spinning && (now - MAX(pace->busy_at, pace->recorded_at) >= SPIN_NS ||
+					 now - pace->busy_at >= LONG_SPIN_NS)) {
 		pace->spin_credit = MAX(pace->spin_credit - 2, 0);
 		pace->is_spinning = false;
 	}
@@ -153,8 +158,12 @@ void loop_run(struct session *session)
 		enum drained drained =
 			(!spins && !is_busy) || is_due ? drain_briefly(session) : DRAINED_NOTHING;
 
-		if (spins && !is_busy)
-			drain_ahead(session);
+		if (spins && !is_busy && now - pace.peeked_at >= PEEK_NS && !drain_ahead(session))
+			pace.peeked_at = now;
+		/* After the last thread the supervisor ends, which frees a million probes sooner than we
+		 * could. */
+		if ((now - pace.busy_at >= LULL_NS || !spins) && g_hash_table_size(session->threads))
+			leftovers_free(session);
 		if (session->has_tiny_sites)
 			counting_review(session);
 		if (is_due) {

@@ -9,6 +9,7 @@
 #include "supervisor/code/withheld.h"
 #include "supervisor/control/wakeups.h"
 #include "supervisor/events/tamper.h"
+#include "supervisor/objects/leftovers.h"
 #include "supervisor/objects/overrides.h"
 #include "supervisor/objects/semaphores.h"
 #include "supervisor/observers/observer.h"
@@ -101,6 +102,9 @@ void task_table_unref_space(struct space *space)
 	sharing_forget(space);
 	space->session->arming_spaces = g_list_remove(space->session->arming_spaces, space);
 	space->session->agent_spaces = g_list_remove(space->session->agent_spaces, space);
+	if (space->agent)
+		leftovers_add(space->session, (GDestroyNotify)g_array_unref,
+			      g_array_ref(space->agent->segments));
 	g_clear_pointer(&space->agent, agent_free);
 	g_clear_pointer(&space->ended_stacks, g_hash_table_unref);
 	g_hash_table_unref(space->resume_points);
@@ -113,9 +117,7 @@ void task_table_unref_space(struct space *space)
 	g_array_unref(space->arenas);
 	g_hash_table_unref(space->aliases);
 	g_hash_table_unref(space->retired);
-	/* After the last thread the supervisor ends, which frees a million probes sooner than we could. */
-	if (g_hash_table_size(space->session->threads))
-		g_hash_table_unref(space->probes);
+	leftovers_add(space->session, (GDestroyNotify)g_hash_table_unref, space->probes);
 	g_array_unref(space->mappings);
 	g_array_unref(space->withheld);
 	text_clear(&space->text);

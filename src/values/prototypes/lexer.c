@@ -74,20 +74,6 @@ void lexer_advance(struct lexer *lexer)
 	lexer->token = lexer_peek(lexer);
 }
 
-bool token_is(struct token token, const char *text)
-{
-	return token.size && *token.text == *text && strncmp(token.text, text, token.size) == 0 &&
-	       !text[token.size];
-}
-
-bool lexer_accept(struct lexer *lexer, const char *text)
-{
-	if (!token_is(lexer->token, text))
-		return false;
-	lexer_advance(lexer);
-	return true;
-}
-
 void lexer_expect(struct lexer *lexer, const char *text)
 {
 	if (!lexer_accept(lexer, text)) {

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 enum token_kind { TOKEN_END, TOKEN_WORD, TOKEN_NUMBER, TOKEN_STRING, TOKEN_SYMBOL };
 
@@ -24,8 +25,21 @@ void lexer_begin(struct lexer *lexer, const char *start, const char *end);
 void lexer_advance(struct lexer *lexer);
 struct token lexer_peek(const struct lexer *lexer); /* the token after the current one */
 
+static inline bool token_is(struct token token, const char *text)
+{
+	return token.size && *token.text == *text && token.size == strlen(text) &&
+	       !memcmp(token.text, text, strlen(text));
+}
+
 /* These take a word or a symbol. lexer_expect() is an error if it is not there. */
-bool lexer_accept(struct lexer *lexer, const char *text);
+static inline bool lexer_accept(struct lexer *lexer, const char *text)
+{
+	if (!token_is(lexer->token, text))
+		return false;
+	lexer_advance(lexer);
+	return true;
+}
+
 void lexer_expect(struct lexer *lexer, const char *text);
 
 /* Only the first error is kept. lexer_expected() says "expected WHAT, found ..." of the current token. */
@@ -34,5 +48,3 @@ void lexer_expected(struct lexer *lexer, const char *what);
 
 /* Steps over the "function" that may start a prototype, unless that word is the type of its result. */
 void lexer_skip_function_keyword(struct lexer *lexer);
-
-bool token_is(struct token token, const char *text);

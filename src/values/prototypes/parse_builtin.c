@@ -85,17 +85,22 @@ static struct type *make(struct parser *parser, const struct builtin *builtin)
 	return type;
 }
 
+static bool is_named(const char *name, const char *known)
+{
+	return *name == *known && strcmp(name, known) == 0;
+}
+
 const struct type *parse_builtin(struct parser *parser, const char *name)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(integers); i++) {
-		bool is_signed = strcmp(name, integers[i].signed_name) == 0;
+		bool is_signed = is_named(name, integers[i].signed_name);
 
-		if (is_signed || (*name && strcmp(name, integers[i].unsigned_name) == 0))
+		if (is_signed || (*name && is_named(name, integers[i].unsigned_name)))
 			return make(parser, &(struct builtin){ name, TYPE_INTEGER, integers[i].size,
 							       DISPLAY_PLAIN, is_signed });
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(builtins); i++)
-		if (strcmp(name, builtins[i].name) == 0)
+		if (is_named(name, builtins[i].name))
 			return make(parser, &builtins[i]);
 	return strcmp(name, "generic_family") == 0 ? parser_generic_family(parser) : NULL;
 }

@@ -62,20 +62,28 @@ static bool is_sigreturn(struct code code)
 	       x86_measure(code_from(code, x86_end(&load)), &call) && x86_is(&call, MAP_0F, 0x05);
 }
 
-/* wrgsbase is f3, perhaps REX, 0f ae, and a ModRM of d8 to df. Its ae is the rarest byte. */
-static bool writes_buffer_register(struct code code)
+/* wrgsbase is f3, perhaps REX, 0f ae, and a ModRM of d8 to df. */
+static bool has_wrgsbase_in(struct code code, size_t start, size_t end)
 {
-	const uint8_t *end = code.bytes + code.size;
-
-	for (const uint8_t *at = code.bytes; at < end && (at = memchr(at, 0xae, end - at)); at++) {
-		size_t before = at - code.bytes;
-
-		if (before < 2 || at + 1 == end || at[-1] != 0x0f || (at[1] & 0xf8) != 0xd8)
-			continue;
-		if (at[-2] == 0xf3 || (before > 2 && (at[-2] & 0xf0) == 0x40 && at[-3] == 0xf3))
+	for (const uint8_t *at = code.bytes + MAX(start, 1); at < code.bytes + end; at++) {
+		if (at[0] == 0x0f && at[1] == 0xae && (at[2] & 0xf8) == 0xd8 &&
+		    (at[-1] == 0xf3 || (at - code.bytes > 1 && (at[-1] & 0xf0) == 0x40 && at[-2] == 0xf3)))
 			return true;
 	}
 	return false;
+}
+
+static bool writes_buffer_register(struct code code)
+{
+	size_t at = 0, end = code.size - MIN(code.size, 2);
+
+	for (; at + sizeof(byte_vector) <= end; at += sizeof(byte_vector)) {
+		if (byte_vector_mask((byte_vector_load(code.bytes + at) == 0x0f) &
+				     (byte_vector_load(code.bytes + at + 1) == 0xae)) &&
+		    has_wrgsbase_in(code, at, at + sizeof(byte_vector)))
+			return true;
+	}
+	return has_wrgsbase_in(code, at, end);
 }
 
 static const struct patcher patcher = {

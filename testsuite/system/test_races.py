@@ -70,6 +70,15 @@ def test_child_that_is_forked_during_a_gradual_detach_has_clean_code(cli, build)
     assert (result.status, result.stderr) == (0, "")
 
 
+def test_attach_finds_the_thread_that_is_born_of_a_clone_under_way(cli, races):
+    target = Process(races, "slow_clone")
+    if target.read_line() == "unavailable":
+        assert target.finish().status == 0
+        pytest.skip("it needs Linux 6.9, and userfaultfd for the kernel's own faults")
+    cli.trace("--func", "tick", "-p", target.pid).assert_counts({"func:tick": 7})
+    assert target.finish().status == 0
+
+
 def test_attach_during_an_exec(cli, races):
     target = Process(races, "endless_exec")
     for _ in range(20):

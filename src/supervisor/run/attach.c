@@ -406,12 +406,39 @@ static GPtrArray *list_seized(const struct session *session)
 	return processes;
 }
 
+/*
+ * The kernel decides early in a clone whether the child is to be traced. So a thread that was seized in the
+ * middle of one makes a child that is not ours, and that can be listed only once the thread has stopped.
+ * Returns whether there was any.
+ */
+static bool seize_latecomers(struct session *session)
+{
+	const struct supervisor_options *options = session->options;
+	g_autoptr(GPtrArray) processes = list_seized(session);
+	unsigned count = g_hash_table_size(session->threads);
+	bool found = false;
+
+	for (unsigned i = 0; i < processes->len; i++) {
+		struct process *process = processes->pdata[i];
+
+		for (pid_t pid = process->pid; seize_round(session, pid, &process) > 0;)
+			found = true;
+	}
+	for (size_t i = 0;
+	     count && options->minds_children && options->follow_children && i < options->pid_count; i++)
+		seize_descendants(session, options->pids[i]);
+	return found || g_hash_table_size(session->threads) > count;
+}
+
 void attach_survey(struct session *session)
 {
+	do
+		await_stops(session);
+	while (seize_latecomers(session));
+
 	g_autoptr(GPtrArray) chosen = list_seized(session);
 
 	/* In this order, since a vfork's parent cannot stop while its child is stopped. */
-	await_stops(session);
 	while (chosen->len && seize_sharers(session->sharers, chosen))
 		await_stops(session);
 	g_clear_pointer(&session->sharers, sharers_free);

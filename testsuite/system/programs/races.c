@@ -1,8 +1,10 @@
 /* Programs whose threads, signals and children get in the way of the supervisor's own work. */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <linux/userfaultfd.h>
 #include <stddef.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/time.h>
 
@@ -274,4 +276,54 @@ SCENARIO(busy_until_detached)
 	done = true;
 	REPEAT(8)
 		thread_join(threads[turn]);
+}
+
+static atomic_bool has_ticked;
+
+/* It has no thread pointer of its own, so it keeps away from what needs one. */
+static int tick_later(void *unused)
+{
+	syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = 200000000 }, NULL);
+	ticks(7);
+	has_ticked = true;
+	return 0;
+}
+
+/* Another process holds the page back until some time after the attach. */
+static void serve_page_when_traced(int faults, void *page)
+{
+	struct uffd_msg fault;
+	pid_t cloner = getpid();
+
+	if (fork())
+		return;
+	REQUIRE(read(faults, &fault, sizeof fault) == sizeof fault);
+	puts("ready");
+	fflush(stdout);
+	while (!atoi(proc_field(cloner, "status", "TracerPid:")))
+		usleep(1000);
+	usleep(100000);
+	_exit(ioctl(faults, UFFDIO_ZEROPAGE, &(struct uffdio_zeropage){ { (long)page, getpagesize() } }));
+}
+
+/* The clone stores a pidfd in a missing page, after it has decided that its thread is not to be traced. */
+SCENARIO(slow_clone)
+{
+	static _Alignas(16) char stack[64 << 10];
+	int faults = syscall(SYS_userfaultfd, 0);
+	int *page = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct uffdio_register watch = { { (long)page, getpagesize() }, UFFDIO_REGISTER_MODE_MISSING };
+
+	if (syscall(SYS_pidfd_open, getpid(), O_EXCL /* PIDFD_THREAD */) < 0 ||
+	    ioctl(faults, UFFDIO_API, &(struct uffdio_api){ UFFD_API }) < 0) {
+		puts("unavailable");
+		return;
+	}
+	allow_tracers();
+	REQUIRE(ioctl(faults, UFFDIO_REGISTER, &watch) == 0);
+	serve_page_when_traced(faults, page);
+	REQUIRE(clone(tick_later, stack + sizeof stack, CLONE_VM | CLONE_SIGHAND | CLONE_THREAD | CLONE_PIDFD,
+		      NULL, page) > 0);
+	while (!has_ticked)
+		usleep(1000);
 }

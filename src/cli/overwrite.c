@@ -167,7 +167,10 @@ static const char *role_in_process(pid_t pid, const struct stat *output)
 
 static const char *role_in_trace(const struct settings *settings, const char *path, const struct stat *output)
 {
-	g_autoptr(GPtrArray) prototypes = catalog_list_files(settings->trace.catalog);
+	g_autofree char *real = realpath(path, NULL);
+	/* The shipped files are many, and none is a link to a file with another kind of name. */
+	bool may_be_shipped = !real || g_str_has_suffix(real, ".conf") || output->st_nlink > 1;
+	g_autoptr(GPtrArray) prototypes = catalog_list_files(settings->trace.catalog, may_be_shipped);
 	const char *role = settings->operands[0] ? role_in_launch(settings->operands, path, output) : NULL;
 
 	for (unsigned i = 0; !role && i < settings->pids->len; i++)

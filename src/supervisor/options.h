@@ -74,11 +74,13 @@ struct supervisor_options {
 	bool kills_at_end;     /* what is still traced is killed, in place of being let go */
 	bool ends_as_strace;   /* once the program is let go, the status is 0, or death by the signal that did
 				  it */
-	bool ignores_durations; /* nothing shows how long a call took, so no stop need measure that */
-	bool wants_filter;	/* --seccomp-bpf */
-	bool lists_calls;	/* each call is a line of text, so that a flood of them deserves advice */
-	bool may_see_nothing;	/* a trace with no calls gets no warning */
-	bool needs_times;	/* the time of each event is kept, shown or tested, so none may come late */
+	bool ignores_durations;	 /* nothing shows how long a call took, so no stop need measure that */
+	bool ignores_identities; /* nothing shows the name of a thread, or the command or CPU time of a
+				    process */
+	bool wants_filter;	 /* --seccomp-bpf */
+	bool lists_calls;	 /* each call is a line of text, so that a flood of them deserves advice */
+	bool may_see_nothing;	 /* a trace with no calls gets no warning */
+	bool needs_times;	 /* the time of each event is kept, shown or tested, so none may come late */
 	enum deafness deafness;
 	enum daemon_level daemon;
 	unsigned undescribed; /* enum descriptor_detail: what limits.descriptors is not to bring */

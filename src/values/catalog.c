@@ -311,7 +311,7 @@ bool catalog_add_path(struct catalog *catalog, const char *path, GError **error)
 	return true;
 }
 
-GPtrArray *catalog_list_files(const struct catalog *catalog)
+GPtrArray *catalog_list_files(const struct catalog *catalog, bool with_shipped)
 {
 	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
 	GHashTableIter iterator;
@@ -321,7 +321,7 @@ GPtrArray *catalog_list_files(const struct catalog *catalog)
 	while (g_hash_table_iter_next(&iterator, (void **)&path, NULL))
 		g_ptr_array_add(paths, g_strdup(path));
 	g_ptr_array_add(paths, g_strdup(system_file));
-	search_path_list_files(&catalog->search, paths);
+	search_path_list_files(&catalog->search, with_shipped, paths);
 	return paths;
 }
 

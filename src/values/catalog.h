@@ -34,7 +34,7 @@ bool catalog_assume_arguments(struct catalog *catalog, const char *spec, GError 
 void catalog_list_unused(const struct catalog *catalog, GPtrArray *complaints);
 
 /* The paths of the prototype files that have been read, and of those that may yet be. Unref it. */
-GPtrArray *catalog_list_files(const struct catalog *catalog);
+GPtrArray *catalog_list_files(const struct catalog *catalog, bool with_shipped);
 
 /* Each of these returns NULL if nothing is known. */
 const struct signature *catalog_function(struct catalog *catalog, const struct abi *abi,

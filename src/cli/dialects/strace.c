@@ -230,6 +230,7 @@ static void settle_tracing(struct settings *settings)
 	trace->selection.removed[LAYER_URING] = true;
 	trace->follow_children = own->follow_count;
 	trace->ignores_durations = !own->view.duration.shown && !own->view.summary && !own->counts_only;
+	trace->ignores_identities = true;
 	trace->spares_threads = !own->follow_count;
 	trace->deafness = interruptible > 3   ? DEAF_TO_ENDINGS_AND_STOPS
 			  : interruptible > 2 ? DEAF_TO_ENDINGS

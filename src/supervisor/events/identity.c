@@ -19,11 +19,29 @@ void identity_check_name(struct thread *thread)
 	report_name(thread, name);
 }
 
+void identity_report_exec(struct thread *thread, bool is_launch)
+{
+	bool is_wanted = !thread->session->options->ignores_identities;
+
+	if (is_wanted)
+		proc_name(thread->tid, thread->name);
+	if (is_launch)
+		return;
+
+	g_autofree char *path = is_wanted ? proc_read_link(thread->tid, "exe") : NULL;
+	g_auto(GStrv) command = is_wanted && !thread->process->muted ? proc_command(thread->tid) : NULL;
+	struct event event = shadow_stack_event(&thread->shadow_stack, EVENT_EXEC);
+
+	event.path = path ?: "";
+	event.command = (const char *const *)command;
+	thread_emit(thread, &event);
+}
+
 void identity_note_end(struct thread *thread)
 {
 	struct process *process = thread->process;
 
-	if (process->muted)
+	if (process->muted || thread->session->options->ignores_identities)
 		return;
 	process->cpu_ns = proc_cpu_ns(process->pid) ?: process->cpu_ns;
 	proc_name(thread->tid, thread->last_name);

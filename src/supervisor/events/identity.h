@@ -22,3 +22,6 @@ char **identity_introduce(struct thread *thread, struct attach_event *attach);
 
 /* Emits EVENT_DIRECTORY, if the selection asks for those. */
 void identity_report_directory(struct thread *thread);
+
+/* After an exec. The one that launches the program has no event. */
+void identity_report_exec(struct thread *thread, bool is_launch);

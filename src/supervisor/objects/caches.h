@@ -16,6 +16,7 @@ struct caches {
 	uint64_t unknown_syscall_count;
 	uint8_t *capture; /* the values that were last captured from a stopped thread */
 	uint32_t capture_room;
+	struct plan *signal_plan;	/* captures a siginfo; NULL until there is a signal */
 	GString *named_capture;		/* see named_values.h */
 	struct labels *labels;		/* see session_labels() */
 	uint64_t descriptors_expire_ns; /* see descriptors.h */

@@ -1,6 +1,5 @@
 #include "supervisor/stops/lifecycle.h"
 
-#include <fcntl.h>
 #include <linux/sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -187,19 +186,22 @@ void lifecycle_clone(struct thread *thread)
 	wait_queue_adopt(child);
 }
 
-static void warn_of_lost_privilege(struct thread *thread, const char *path)
+static char *program_name(const struct thread *thread)
 {
-	int fd = proc_open(thread->tid, "exe", O_PATH);
+	return proc_read_link(thread->tid, "exe") ?: g_strdup("the program");
+}
+
+static void warn_of_lost_privilege(struct thread *thread)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%d/exe", thread->tid), *name = NULL;
 	struct proc_status status;
 	struct stat file;
 
-	if (fd >= 0 && fstat(fd, &file) == 0 && (file.st_mode & S_ISUID) &&
-	    proc_status(thread->tid, &status) && status.uid != file.st_uid)
+	if (stat(link, &file) == 0 && (file.st_mode & S_ISUID) && proc_status(thread->tid, &status) &&
+	    status.uid != file.st_uid)
 		session_warn(thread->session,
 			     "%s is setuid, but runs without that privilege; trace it as root, with -u",
-			     path);
-	if (fd >= 0)
-		close(fd);
+			     name = program_name(thread));
 }
 
 /* A debugger or a sanitizer's leak check must be made way for, so its call of ptrace has to be seen. */
@@ -225,16 +227,15 @@ static void load_program(struct thread *thread)
 {
 	struct session *session = thread->session;
 	struct space *space = thread_space(thread);
-	g_autofree char *link = proc_read_link(thread->tid, "exe");
-	const char *path = link ? link : "the program";
 	const struct arch *arch = arch_of_thread(thread->tid, thread_auxv(thread)->word_size);
+	g_autofree char *path = !arch || space->memory.fd < 0 ? program_name(thread) : NULL;
 	bool may_run_free = session->options->only_processes || sampling_needs_no_stops(session);
 
 	space->arch = arch ?: arch_native();
 	if (space_is_released(space))
 		return;
 	if (!arch) {
-		if (link && thread_is_alive(thread))
+		if (thread_auxv(thread)->word_size && thread_is_alive(thread))
 			session_warn(session,
 				     "%s is of a 32-bit ABI that is not supported, so it runs untraced",
 				     path);
@@ -255,7 +256,7 @@ static void load_program(struct thread *thread)
 	if (!may_run_free)
 		mappings_refresh(thread);
 	if (thread->origin != ORIGIN_ATTACH)
-		warn_of_lost_privilege(thread, path);
+		warn_of_lost_privilege(thread);
 }
 
 void lifecycle_take_over(struct thread *thread)
@@ -381,17 +382,8 @@ struct thread *lifecycle_exec(struct thread *thread)
 	leave_to_others(old, thread);
 	task_table_unref_space(old);
 	thread->origin = ORIGIN_CLONE;
-	proc_name(thread->tid, thread->name);
 	find_home_once(thread);
-	if (!is_launch) {
-		g_autofree char *path = proc_read_link(thread->tid, "exe");
-		g_auto(GStrv) command = thread->process->muted ? NULL : proc_command(thread->tid);
-		struct event event = shadow_stack_event(&thread->shadow_stack, EVENT_EXEC);
-
-		event.path = path ? path : "";
-		event.command = (const char *const *)command;
-		thread_emit(thread, &event);
-	}
+	identity_report_exec(thread, is_launch);
 	load_program(thread);
 	signal_shadow_note_exec(thread, ignored);
 	return thread;

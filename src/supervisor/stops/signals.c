@@ -56,8 +56,7 @@ static struct call_values capture_siginfo(struct thread *thread, siginfo_t *info
 	const struct supervisor_options *options = thread->session->options;
 	const struct arch *arch = arch_native(); /* ptrace gives us the siginfo in our own layout */
 	struct call_values values = { .signature = catalog_signal(options->catalog, arch->abi) };
-	g_autofree struct plan *plan =
-		values.signature ? plan_compile(values.signature, PLAN_ENTRY, &options->limits) : NULL;
+	struct plan **plan = &thread->session->caches.signal_plan;
 	struct registers registers = { 0 };
 	struct register_values exported;
 	struct delivery delivery = { thread, info };
@@ -66,11 +65,13 @@ static struct call_values capture_siginfo(struct thread *thread, siginfo_t *info
 					 .describe_descriptor = describe_descriptor,
 					 .look_up = look_up };
 
-	if (!plan)
+	if (!*plan && values.signature)
+		*plan = plan_compile(values.signature, PLAN_ENTRY, &options->limits);
+	if (!*plan)
 		return (struct call_values){ 0 };
 	registers.words[arch->registers.syscall_arguments[0]] = SIGINFO_ADDRESS;
 	arch->export_registers(&registers, &exported);
-	values.entry = callee_capture(thread, plan, &source, (struct capture){ 0 });
+	values.entry = callee_capture(thread, *plan, &source, (struct capture){ 0 });
 	return values;
 }
 

@@ -69,12 +69,13 @@ static void list_directory(const char *directory, bool with_folders, GPtrArray *
 	}
 }
 
-void search_path_list_files(const struct search_path *search, GPtrArray *paths)
+void search_path_list_files(const struct search_path *search, bool with_shipped, GPtrArray *paths)
 {
 	if (search->home_file)
 		g_ptr_array_add(paths, g_strdup(search->home_file));
 	for (int tier = 0; tier < TIER_COUNT; tier++)
-		for (unsigned i = 0; i < search->directories[tier]->len; i++)
+		for (unsigned i = 0;
+		     (with_shipped || tier != TIER_SHIPPED) && i < search->directories[tier]->len; i++)
 			list_directory(search->directories[tier]->pdata[i], true, paths);
 }
 

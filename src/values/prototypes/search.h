@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 /* In order of preference. */
 enum search_tier { TIER_USER, TIER_SHIPPED, TIER_SYSTEM, TIER_COUNT };
@@ -19,7 +20,7 @@ void search_path_clear(struct search_path *search);
 void search_path_add(struct search_path *search, const char *directory);
 
 /* Adds the path of each prototype file in those places, to be freed with g_free. */
-void search_path_list_files(const struct search_path *search, GPtrArray *paths);
+void search_path_list_files(const struct search_path *search, bool with_shipped, GPtrArray *paths);
 
 /* These return the path of a file that exists, or NULL. A folder named abi is tried before its parent. */
 

@@ -51,6 +51,12 @@ def test_a_program_that_runs_again_gets_its_jumps_at_once(everyday):
     assert stops_for_each(["-f", "-e", "trace=all"], everyday, "execs", 20, 60) <= 36
 
 
+def test_errno_is_found_in_a_program_whose_loader_has_run_on_jumps(build):
+    loop = 'for i in 1 2 3 4; do "$0" own_errno; done'
+    calls = tracer.trace("-f", "sh", "-c", loop, build("hazards.c")).calls("lib:access")
+    assert collections.Counter(call.leave.get("errno") for call in calls) == {"ENOENT": 400, "ENOTDIR": 400, None: 800}
+
+
 @needs_dispatch
 def test_mappings_and_masks_take_no_stop(everyday):
     assert stops_for_each(["-c"], everyday, "mappings", 1000, 101000) <= 0.01

@@ -99,6 +99,33 @@ START_TEST(agrees_with_capstone_on_lengths)
 	ck_assert_uint_gt(compared, 500000);
 }
 
+/* Every one- and two-byte opcode and ModRM byte, with and without REX, and with both kinds of SIB byte. */
+START_TEST(skims_only_plain_instructions_and_gets_their_lengths)
+{
+	static const char *const prefixes[] = { "", "\x41", "\x48", "\x66", "\x48\x48" };
+	unsigned skimmed = 0;
+
+	for (unsigned form = 0; form < G_N_ELEMENTS(prefixes) << 18; form++) {
+		uint8_t bytes[INSTRUCTION_MAX] = { 0 };
+		char *opcode =
+			stpcpy(stpcpy((char *)bytes, prefixes[form >> 18]), form >> 17 & 1 ? "\x0f" : "");
+		struct x86_instruction whole;
+
+		memcpy(opcode, (uint8_t[]){ form >> 8, form, form >> 16 & 1 ? 0x25 : 0x24 }, 3);
+		size_t size = x86_skim(bytes, false);
+
+		if (!size)
+			continue;
+		if (!x86_measure((struct code){ BASE, bytes, sizeof bytes }, &whole) || whole.size != size ||
+		    whole.flow != FLOW_NEXT || (x86_is(&whole, MAP_PRIMARY, 0x8d) && x86_slot(&whole)))
+			ck_abort_msg("form %#x is skimmed as %zu bytes", form, size);
+		skimmed++;
+	}
+	ck_assert_uint_gt(skimmed, 500000);
+	ck_assert_uint_eq(x86_skim(hex("bf 00 10 40 00").bytes, false), 5);
+	ck_assert_uint_eq(x86_skim(hex("bf 00 10 40 00").bytes, true), 0);
+}
+
 START_TEST(refuses_what_it_cannot_move)
 {
 	static const char *const instructions[] = {
@@ -197,6 +224,12 @@ START_TEST(knows_sigreturn_and_wrgsbase)
 	ck_assert(x86_64_isa.writes_buffer_register(hex("f3 48 0f ae d8")));
 	ck_assert(x86_64_isa.writes_buffer_register(hex("ae f3 0f ae df c3")));
 	ck_assert(!x86_64_isa.writes_buffer_register(hex("f3 48 0f ae d0 f3 48 0f ae c8 0f ae d8 f3 0f ae")));
+	for (size_t at = 0; at <= 60; at++) {
+		uint8_t bytes[64] = { 0 };
+
+		memcpy(bytes + at, (uint8_t[]){ 0xf3, 0x0f, 0xae, 0xd8 }, 4);
+		ck_assert(x86_64_isa.writes_buffer_register((struct code){ BASE, bytes, sizeof bytes }));
+	}
 }
 
 static size_t read_got(void *context, address_t address, void *buffer, size_t size)
@@ -236,7 +269,8 @@ START_TEST(works_out_errno_offset)
 	}
 }
 
-UNIT_SUITE("isa", decodes_what_capstone_lacks, agrees_with_capstone_on_lengths, refuses_what_it_cannot_move,
+UNIT_SUITE("isa", decodes_what_capstone_lacks, agrees_with_capstone_on_lengths,
+	   skims_only_plain_instructions_and_gets_their_lengths, refuses_what_it_cannot_move,
 	   moves_xbegin_and_calls_through_segments, finds_slot_uses_at_every_alignment,
 	   slot_load_keeps_its_prefix, decodes_calls_backwards, finds_a_functions_exits,
 	   knows_sigreturn_and_wrgsbase, works_out_errno_offset)

@@ -138,12 +138,11 @@ SCENARIO(breeding)
  * glibc 2.41 blocks signals inside fork. A SIGCHLD that came then would not be discarded, and would end the
  * main thread's epoll_wait even with no tracer. So a child lives until its parent is back from fork.
  */
-static void *breed_processes(void *unused)
+static void *breed_processes(void *pipe_ends)
 {
-	int gate[2];
+	const int *gate = pipe_ends;
 	char byte = 0;
 
-	REQUIRE(pipe(gate) == 0);
 	for (;;) {
 		pid_t child = fork();
 
@@ -157,7 +156,10 @@ static void *breed_processes(void *unused)
 
 SCENARIO(forking)
 {
-	thread_start(breed_processes, NULL);
+	static int gate[2];
+
+	REQUIRE(pipe(gate) == 0);
+	thread_start(breed_processes, gate);
 	command_loop(watch(0));
 }
 

@@ -11,6 +11,7 @@ void failsafe_note_thread(const struct thread *thread)
 	thread->undo->has_dispatch = thread->dispatch == DISPATCH_OURS;
 	if (thread->context)
 		return;
+	thread->undo->is_in_clone &= thread_is_in_syscall(thread);
 	thread->undo->signal = 0;
 	thread->undo->blocked = thread->blocked;
 	thread->undo->has_other_mask = thread->has_other_mask;

@@ -93,6 +93,7 @@ struct undo_thread {
 	int signal;	  /* one of the program's that we have collected, and have yet to pass on; or 0 */
 	bool has_dispatch, is_borrowed, has_other_mask;
 	signal_mask_t blocked; /* with either of the last two: the program's own mask */
+	bool is_in_clone; /* as the maker, or as a child that has yet to be given its own part of the agent */
 };
 
 struct undo_range {

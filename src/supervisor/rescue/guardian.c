@@ -125,6 +125,9 @@ static const char *describe_fate(const struct guardian *guardian, enum fate fate
 	case FATE_BORROWED:
 		return "has its code back, but a thread was running ours and may have gone astray, so "
 		       "restart it";
+	case FATE_CLONED:
+		return "has its code back, but a thread or child that it started just then may have gone "
+		       "astray, so check it";
 	case FATE_HANDLES_TRAPS:
 		return "has its code back, but its handler may have had a SIGTRAP or SIGSYS from a probe";
 	default:

@@ -285,7 +285,20 @@ static bool lives_on(pid_t pid, struct proc_status *status)
 	return false;
 }
 
-static enum fate judge(const struct ward *ward, const struct process *process)
+/* A new thread shares its maker's part of the agent, and a child has the jumps without the agent's memory. */
+static bool has_cloned(const struct session *session, const struct ward *ward, const struct process *process)
+{
+	unsigned logged = 0;
+
+	UNDO_FOR_EACH (undo_thread, thread, ward->undo, UNDO_THREAD) {
+		if (thread->pid == ward->pid && thread->is_in_clone)
+			return true;
+		logged += thread->pid == ward->pid && thread_find(session, thread->tid);
+	}
+	return ward->has_agent && process->thread_count > logged;
+}
+
+static enum fate judge(const struct session *session, const struct ward *ward, const struct process *process)
 {
 	bool was_borrowed = give_back_signals(ward), was_probed = undo_code_of(ward->undo)->pages;
 	struct proc_status status;
@@ -296,6 +309,8 @@ static enum fate judge(const struct ward *ward, const struct process *process)
 		return FATE_PROBED;
 	if (was_borrowed)
 		return FATE_BORROWED;
+	if (was_probed && !ward->is_unlogged && has_cloned(session, ward, process))
+		return FATE_CLONED;
 	return was_probed && (status.caught & (signal_bit(SIGTRAP) | signal_bit(SIGSYS))) ? FATE_HANDLES_TRAPS
 											  : FATE_RESTORED;
 }
@@ -332,6 +347,6 @@ void wards_release(const GPtrArray *wards, const struct supervisor_options *opti
 		examine(link->data);
 	}
 	for (unsigned i = 0; i < wards->len; i++)
-		ward_at(wards, i)->fate = judge(ward_at(wards, i), &processes[i]);
+		ward_at(wards, i)->fate = judge(&session, ward_at(wards, i), &processes[i]);
 	rescue_threads(&session);
 }

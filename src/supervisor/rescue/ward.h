@@ -9,6 +9,7 @@ enum fate {
 	FATE_RESTORED,
 	/* Restored. The program handles SIGTRAP, so its survival does not show that it met no trap. */
 	FATE_HANDLES_TRAPS,
+	FATE_CLONED,   /* restored, but a thread or child was born with nobody to set it up */
 	FATE_BORROWED, /* restored, but a thread was running the supervisor's code */
 	FATE_PROBED,
 	FATE_ENDED,

@@ -167,6 +167,7 @@ static void watch_clone(struct thread *thread)
 	}
 	if (thread_space(thread)->text.dropped->len && !threads_are_forking(thread_space(thread)))
 		text_forget_dropped(&thread_space(thread)->text);
+	thread->undo->is_in_clone = true;
 	thread->syscall.may_fork = !(flags & CLONE_THREAD);
 	if (space_is_released(thread_space(thread)))
 		return;

@@ -168,6 +168,8 @@ void lifecycle_clone(struct thread *thread)
 
 	struct thread *child = task_table_add_thread(session, process, tid);
 
+	child->undo->is_in_clone = true;
+	thread->undo->is_in_clone = false;
 	child->buffer_register = thread->buffer_register;
 	memcpy(child->name, thread->name, sizeof child->name);
 	descriptors_note_clone(thread, child, request.flags);

@@ -109,10 +109,13 @@ static GArray *collect_imports(struct module *module)
 
 	dynamic_each_relocation(module, add_import, &collection);
 	g_array_sort(untyped, import_compare);
-	for (size_t i = 0; untyped->len && i < module->code->len; i++)
+
+	size_t count = 0;
+	const struct code *code = untyped->len ? module_code(module, &count) : NULL;
+
+	for (size_t i = 0; i < count; i++)
 		for (size_t j = 0; j < G_N_ELEMENTS(machine->slot_branches) && machine->slot_branches[j]; j++)
-			add_branched_through(&collection, g_array_index(module->code, struct code, i),
-					     machine->slot_branches[j]);
+			add_branched_through(&collection, code[i], machine->slot_branches[j]);
 	array_sort_unique(collection.imports, import_compare);
 	return collection.imports;
 }

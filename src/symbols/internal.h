@@ -36,12 +36,14 @@ struct module {
 	const struct machine *machine;
 	size_t word_size;
 	bool is_executable;
-	bool has_private_names;	 /* module_lookup() may find more than its dynamic symbols */
-	GArray *program_headers; /* GElf_Phdr */
-	GArray *segments, *code; /* struct code, by address */
-	GArray *exclusions;	 /* struct exclusion */
-	size_t names_size;	 /* of all that have been read */
-	GStringChunk *strings;	 /* names that the file does not hold as they are */
+	bool has_private_names;	     /* module_lookup() may find more than its dynamic symbols */
+	GArray *program_headers;     /* GElf_Phdr */
+	GArray *segments, *sections; /* struct code, by address */
+	GArray *code;		     /* the same: see module_code() */
+	bool has_sought_exclusions;
+	GArray *exclusions;    /* struct exclusion */
+	size_t names_size;     /* of all that have been read */
+	GStringChunk *strings; /* names that the file does not hold as they are */
 
 	struct cursor dynamic, dynamic_strings, dynamic_versions;
 	Elf_Data *dynamic_symbols;
@@ -105,7 +107,7 @@ const GElf_Phdr *module_program_header(const struct module *module, uint32_t typ
 Elf_Scn *module_section(const struct module *module, const char *name, GElf_Shdr *header);
 Elf_Scn *section_find(Elf *elf, const char *name, GElf_Shdr *header);
 
-/* Moves a range out of the code, while the module is being opened. name must be a constant. */
+/* Moves a range out of the code, while exclusions are being sought. name must be a constant. */
 void module_exclude(struct module *module, struct range range, enum exclusion_kind kind, const char *name);
 
 /* Like module_code_at(), but it also finds an exclusion's code. */

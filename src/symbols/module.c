@@ -201,8 +201,7 @@ struct module *module_open(int fd, const char *path, const char *root, GError **
 	}
 	narrow_code_to_sections(module);
 	dynamic_open(module);
-	v8_exclude_builtins(module);
-	fips_exclude_modules(module);
+	module->sections = g_array_copy(module->code);
 	debugfile_open(module, root ? root : "/");
 
 	/* An interpreter proves nothing: libc names one too. */
@@ -241,7 +240,7 @@ void module_close(struct module *module)
 			     module->own_symbols,     module->all_symbols, module->unnamed,
 			     module->imports,	      module->targets,	   module->units,
 			     module->unit_spans,      module->marks,	   module->exclusions,
-			     module->objects };
+			     module->objects,	      module->sections };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
 		if (arrays[i])
@@ -366,25 +365,45 @@ bool module_bias(const struct module *module, struct range mapping, uint64_t off
 	return segments_bias(module->program_headers, mapping, offset, bias);
 }
 
+const struct code *module_sections(const struct module *module, size_t *count)
+{
+	*count = module->sections->len;
+	return (const struct code *)module->sections->data;
+}
+
+/* The searches may read the whole file, and a trace of syscalls asks about the code of very few modules. */
+static inline void find_exclusions(struct module *module)
+{
+	if (module->has_sought_exclusions)
+		return;
+	module->has_sought_exclusions = true;
+	v8_exclude_builtins(module);
+	fips_exclude_modules(module);
+}
+
 const struct code *module_code(struct module *module, size_t *count)
 {
+	find_exclusions(module);
 	*count = module->code->len;
 	return (const struct code *)module->code->data;
 }
 
 const struct code *module_code_at(struct module *module, address_t address)
 {
+	find_exclusions(module);
 	return piece_at(module->code, address);
 }
 
 const struct exclusion *module_exclusions(struct module *module, size_t *count)
 {
+	find_exclusions(module);
 	*count = module->exclusions->len;
 	return (const struct exclusion *)module->exclusions->data;
 }
 
 const struct exclusion *module_exclusion_at(struct module *module, address_t address)
 {
+	find_exclusions(module);
 	for (size_t i = 0; i < module->exclusions->len; i++) {
 		const struct exclusion *exclusion = &g_array_index(module->exclusions, struct exclusion, i);
 

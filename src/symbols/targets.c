@@ -61,6 +61,7 @@ void module_prepare_targets(struct module *module)
 	GArray *targets = module->targets =
 		g_array_sized_new(false, false, sizeof(address_t), eh_frame_count(module));
 
+	module_code(module, &(size_t){ 0 }); /* its first call changes the module */
 	g_array_append_vals(targets, fixed, G_N_ELEMENTS(fixed));
 	if (add_exported_functions(module, targets))
 		return;

@@ -273,7 +273,7 @@ struct survey *image_survey(struct image *image, bool may_wait)
 bool image_writes_buffer_register(struct image *image, const struct isa *isa)
 {
 	size_t count;
-	const struct code *code = module_code(image->module, &count);
+	const struct code *code = module_sections(image->module, &count);
 
 	if (image->buffer_use == BUFFER_UNKNOWN) {
 		image->buffer_use = BUFFER_LEFT_ALONE;

@@ -77,7 +77,7 @@ static bool find_range(const struct space *space, struct mapping *mapping, const
 		       unsigned index)
 {
 	size_t count;
-	const struct code *code = module_code(mapping->image->module, &count);
+	const struct code *code = module_sections(mapping->image->module, &count);
 	struct range span = area_at(areas, index)->range;
 
 	if (!count)

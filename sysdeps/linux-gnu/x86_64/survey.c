@@ -112,7 +112,8 @@ static address_t padding_end(struct survey *survey, struct code after)
 	     rest = code_from(rest, x86_end(&instruction))) {
 		if (!rest.size)
 			return rest.address;
-		if (function_range(survey, rest.address, &next))
+		if (references_list(survey->references, rest.address) &&
+		    function_range(survey, rest.address, &next))
 			return next.start == rest.address ? rest.address : aligned;
 		if (rest.address % FUNCTION_ALIGNMENT == 0)
 			aligned = rest.address;

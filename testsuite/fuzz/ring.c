@@ -9,6 +9,7 @@
 #include "supervisor/agent/buffers.h"
 #include "supervisor/events/locations.h"
 #include "supervisor/hits/drain.h"
+#include "supervisor/objects/leftovers.h"
 #include "supervisor/placement/tracepoints.h"
 #include "supervisor/stops/task_table.h"
 #include "symbols/labels.h"
@@ -142,7 +143,6 @@ static void run(struct session *session, const uint8_t *data, size_t size)
 	struct process *process = task_table_add_process(session, NO_SUCH_PID, space, NULL);
 	struct thread *threads[THREADS];
 	struct tracepoint tracepoint;
-	GHashTable *probes = space->probes;
 
 	space->agent = make_agent();
 	add_sites(session, space->agent, &tracepoint);
@@ -156,7 +156,7 @@ static void run(struct session *session, const uint8_t *data, size_t size)
 		g_aligned_free(threads[i]->ring->buffer);
 		task_table_remove_thread(threads[i], NULL);
 	}
-	g_hash_table_unref(probes); /* a supervisor leaves the last space's to its exit */
+	leftovers_free(session);
 }
 
 /* What no input changes is made once. */

@@ -108,8 +108,8 @@ static bool read_common_entry(const struct module *module, address_t address, st
 	*common = (struct common_entry){ .address = address,
 					 .lsda_encoding = DW_EH_PE_omit,
 					 .has_augmentation = *augmentation == 'z',
-					 .opening = { module->machine->stack_pointer,
-						      module->machine->call_push } };
+					 .opening = { .cfa_register = module->machine->stack_pointer,
+						      .cfa_offset = module->machine->call_push } };
 	cursor_leb128(&record, false); /* code alignment */
 	cursor_leb128(&record, true);  /* data alignment */
 	if (version == 1)	       /* return address register */

@@ -325,9 +325,9 @@ static void find_short_branches(struct code section, const struct region *region
 {
 	struct range range = code_range(region->code);
 	size_t start = range.start - section.address, end = range.end - section.address;
-	size_t last = MIN(end - INT8_MIN, section.size - 1);
+	size_t limit = MIN(end - INT8_MIN + 1, section.size);
 
-	for (size_t at = start - MIN(start, INT8_MAX + SHORT_JUMP_SIZE); at < last; at++) {
+	for (size_t at = start - MIN(start, INT8_MAX + SHORT_JUMP_SIZE); at + 1 < limit; at++) {
 		if (at == start && region->is_sound) {
 			at = end - 1;
 			continue;

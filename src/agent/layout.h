@@ -272,12 +272,23 @@ struct thread_buffer {
 	_Alignas(CACHE_LINE) uint64_t head; /* bytes written, ever */
 	_Alignas(CACHE_LINE) uint64_t tail; /* bytes read */
 	struct python_guard python_guard;
-	uint64_t counted; /* the sum of the counts, as of the last clock record */
+	uint64_t counted; /* the sum of the counts, as of the last clock record or stop */
 	struct mailbox mailbox;
 	_Alignas(CACHE_LINE) uint64_t counts[COUNTERS_MAX];
 	_Alignas(CACHE_LINE) uint8_t stack[AGENT_STACK_SIZE];
 	_Alignas(CACHE_LINE) uint8_t ring[];
 };
+
+/* How many calls the first so many counters have had since this was last asked. */
+static inline uint32_t buffer_take_counted(struct thread_buffer *buffer, unsigned counters)
+{
+	uint64_t before = buffer->counted, sum = 0;
+
+	for (unsigned i = 0; i < counters; i++)
+		sum += buffer->counts[i];
+	buffer->counted = sum;
+	return sum - before < UINT32_MAX ? sum - before : UINT32_MAX;
+}
 
 enum record_flag {
 	RECORD_UNTIMED = 1, /* an entry whose return address cannot be probed */

@@ -65,12 +65,8 @@ static inline uint32_t timing_take_counted(struct thread_buffer *buffer)
 {
 	const struct tables *tables =
 		(const struct tables *)buffer->tables; /* NOLINT(performance-no-int-to-ptr) */
-	uint64_t before = buffer->counted, sum = 0;
 
-	for (unsigned i = 0; i < tables->facts.counter_count; i++)
-		sum += buffer->counts[i];
-	buffer->counted = sum;
-	return sum - before < UINT32_MAX ? sum - before : UINT32_MAX;
+	return buffer_take_counted(buffer, tables->facts.counter_count);
 }
 
 /* The ring must have room. The time from ticks on is the tracer's cost. Returns the ticks at its end. */

@@ -80,20 +80,13 @@ bool thread_clock_take_mark(struct thread *thread, uint64_t *ticks, uint64_t *cp
 	return *ticks && *cpu_ns;
 }
 
-uint64_t thread_clock_take_counted(struct thread *thread)
+uint32_t thread_clock_take_counted(struct thread *thread)
 {
 	unsigned counters = thread->session->caches.counted->len;
 
 	if (!counters || !thread->ring || thread->state != THREAD_STOPPED)
 		return 0;
-
-	struct thread_buffer *buffer = thread->ring->buffer;
-	uint64_t before = buffer->counted, sum = 0;
-
-	for (unsigned i = 0; i < counters; i++)
-		sum += buffer->counts[i];
-	buffer->counted = sum;
-	return MIN(sum - before, UINT32_MAX);
+	return buffer_take_counted(thread->ring->buffer, counters);
 }
 
 void thread_clock_note_stop(struct thread *thread)

@@ -19,7 +19,7 @@ void thread_clock_mark_resume(struct thread *thread, bool is_in_arena);
 bool thread_clock_take_mark(struct thread *thread, uint64_t *ticks, uint64_t *cpu_ns);
 
 /* At a stop: how many calls were only counted since its last clock record, which the next will leave out. */
-uint64_t thread_clock_take_counted(struct thread *thread);
+uint32_t thread_clock_take_counted(struct thread *thread);
 
 /* At each stop, before anything else looks at the registers. */
 void thread_clock_note_stop(struct thread *thread);

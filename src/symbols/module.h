@@ -81,10 +81,10 @@ bool module_bias(const struct module *module, struct range mapping, uint64_t off
  * By address. The exclusions are left out, and their symbols are no entries.
  */
 const struct code *module_code(struct module *module, size_t *count);
-
-/* The same with the exclusions left in, which spares the search for those. */
-const struct code *module_sections(const struct module *module, size_t *count);
 const struct code *module_code_at(struct module *module, address_t address);
+
+/* Like module_code(), with the exclusions left in, which spares the search for those. */
+const struct code *module_sections(const struct module *module, size_t *count);
 
 /* Instructions that the program is known to read as data, so that a probe among them would do harm. */
 struct exclusion {

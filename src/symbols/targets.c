@@ -65,8 +65,11 @@ void module_prepare_targets(struct module *module)
 	g_array_append_vals(targets, fixed, G_N_ELEMENTS(fixed));
 	if (add_exported_functions(module, targets))
 		return;
-	for (size_t i = 0; i < functions_own(module)->len; i++)
-		g_array_append_val(targets, g_array_index(functions_own(module), struct symbol, i).address);
+
+	GArray *symbols = functions_own(module);
+
+	for (size_t i = 0; i < symbols->len; i++)
+		g_array_append_val(targets, g_array_index(symbols, struct symbol, i).address);
 	go_add_resume_points(module, targets);
 }
 

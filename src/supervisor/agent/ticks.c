@@ -82,10 +82,9 @@ static void measure_hook(struct session *session)
 					       .resume = arch->emit_hook(stub, (address_t)start, &hook) };
 	arch->emit_return(stub);
 
-	size_t trials[2] = { 0 };
+	size_t uncounted = arch->emit_counter ? arch->emit_counter_trial(stub, COUNTED_CALLS, false) : 0;
+	size_t counted = arch->emit_counter ? arch->emit_counter_trial(stub, COUNTED_CALLS, true) : 0;
 
-	for (int counts = false; counts <= true && arch->emit_counter; counts++)
-		trials[counts] = arch->emit_counter_trial(stub, COUNTED_CALLS, counts);
 	memcpy(start, stub->data, stub->len);
 	memcpy(code, agent_image, image_size);
 	__builtin___clear_cache((char *)code, (char *)start + stub->len);
@@ -102,8 +101,8 @@ static void measure_hook(struct session *session)
 		session->clock.hook_ns = ticks_to_ns(&anchor, ticks_of_round(buffer, start, HITS)) / HITS;
 		session->clock.hook_estimate.calibrated_ns = session->clock.hook_ns;
 		if (arch->emit_counter) {
-			uint64_t with = ticks_of_round(buffer, start + trials[true], 1),
-				 without = ticks_of_round(buffer, start + trials[false], 1);
+			uint64_t with = ticks_of_round(buffer, start + counted, 1),
+				 without = ticks_of_round(buffer, start + uncounted, 1);
 
 			session->clock.counter_ps =
 				ticks_to_ns(&anchor, 1000 * (MAX(with, without) - without)) / COUNTED_CALLS;

@@ -434,6 +434,23 @@ static OUT_OF_LINE address_t enter_syscall(struct thread_buffer *buffer, const s
 	return make_syscall(buffer, draft.record->ticks);
 }
 
+static inline bool must_wait_at(const struct signal_gate *gate, const struct thread_buffer *buffer)
+{
+	return (__atomic_load_n(&gate->signals, __ATOMIC_SEQ_CST) & buffer->blocked) &&
+	       cpu_ticks() < gate->deadline;
+}
+
+/* The supervisor may have closed the gate again, and counted on is_at_gate, so it is looked at once more. */
+static inline void pass_gate(struct thread_buffer *buffer, const struct signal_gate *gate)
+{
+	while (unlikely(must_wait_at(gate, buffer))) {
+		buffer->is_at_gate = true;
+		while (must_wait_at(gate, buffer))
+			cpu_relax();
+		__atomic_store_n(&buffer->is_at_gate, false, __ATOMIC_SEQ_CST);
+	}
+}
+
 static OUT_OF_LINE address_t leave_syscall(struct thread_buffer *buffer, const struct hook_site *site)
 {
 	struct control *control = at(buffer->control);
@@ -445,11 +462,13 @@ static OUT_OF_LINE address_t leave_syscall(struct thread_buffer *buffer, const s
 	if (buffer->syscall_check == CHECK_MASK)
 		buffer->blocked = buffer->next_blocked;
 
-	/* Ordered before the reading of hold and is_parked: the supervisor sets those, and then reads this.
+	/* Ordered before the reading of hold, is_parked and the gate: the supervisor sets those, and then
+	 * reads this.
 	 */
 	__atomic_store_n(&buffer->in_kernel, false, __ATOMIC_SEQ_CST);
 	if (__atomic_load_n(&buffer->is_parked, __ATOMIC_SEQ_CST))
 		__atomic_store_n(&control->woken[buffer->wake_index % WAKE_SLOTS], true, __ATOMIC_SEQ_CST);
+	pass_gate(buffer, &control->signal_gate);
 	timing_end_syscall(buffer);
 	note_descriptor_change(buffer);
 	if (tables_of(buffer)->syscalls[buffer->syscall_number % SYSCALLS_MAX].may_give_netlink)

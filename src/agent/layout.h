@@ -181,9 +181,16 @@ struct unwind_cache {
 	} entries[1 << UNWIND_CACHE_BITS];
 };
 
+/* See supervisor/control/signal_gate.h. */
+struct signal_gate {
+	uint64_t signals;  /* a thread that blocks one of these must wait */
+	uint64_t deadline; /* in ticks */
+};
+
 struct control {
 	uint8_t is_orphaned;	      /* the supervisor has crashed */
 	address_t slow_trap, syscall; /* in the agent's code */
+	struct signal_gate signal_gate;
 	/* By the hash of a return address: whether a call that returns there has ever had work to do at its
 	 * exit. */
 	_Alignas(CACHE_LINE) uint8_t exit_marks[1 << EXIT_MARK_BITS];
@@ -270,6 +277,7 @@ struct thread_buffer {
 	struct pending syscall;	 /* recipe is 0 if the syscall is not being recorded */
 
 	_Alignas(CACHE_LINE) uint64_t head; /* bytes written, ever */
+	uint8_t is_at_gate;
 	_Alignas(CACHE_LINE) uint64_t tail; /* bytes read */
 	struct python_guard python_guard;
 	uint64_t counted; /* the sum of the counts, as of the last clock record or stop */

@@ -32,3 +32,15 @@ struct thread_usage {
 
 /* All zero if the thread is gone. */
 struct thread_usage schedule_usage(pid_t tid);
+
+struct last_run {
+	unsigned cpu;
+	uint64_t end_ns; /* by that CPU's clock */
+	uint64_t sleeps; /* how often it has given up a CPU of its own accord */
+};
+
+/* For a thread that is not running. False if it is gone, or if the kernel does not say. */
+bool schedule_last_run(pid_t tid, struct last_run *run);
+
+/* Reads that clock, by running on the CPU for a moment. 0 if that is not allowed. */
+uint64_t schedule_cpu_clock(unsigned cpu);

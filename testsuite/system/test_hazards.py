@@ -68,6 +68,13 @@ def test_no_thread_meets_the_action_that_anothers_probe_has_reset(tracer, hazard
     assert (result.status, result.stdout) == (0, "")
 
 
+@pytest.mark.parametrize("verb", ["blocks", "wakes"])
+def test_handler_is_not_reset_just_as_its_signal_is_delivered(tracer, hazards, verb):
+    result = tracer.run("-o", "/dev/null", "--func", "tick", "-e", "trace=%file", hazards,
+                        f"catches_beside_a_thread_that_{verb}")
+    assert (result.status, result.stdout) == (0, "")
+
+
 def test_exec_keeps_ignoring_what_another_threads_trap_had_reset(cli, hazards):
     cli.play(hazards, "execs_beside_a_ticking_thread", "40", select=["--probes=trap", "-c", "--func", "tick"])
 

@@ -70,13 +70,27 @@ def test_child_that_is_forked_during_a_gradual_detach_has_clean_code(cli, build)
     assert (result.status, result.stderr) == (0, "")
 
 
-def test_attach_finds_the_thread_that_is_born_of_a_clone_under_way(cli, races):
-    target = Process(races, "slow_clone")
+def start_slow_clone(races, *arguments):
+    target = Process(races, "slow_clone", *arguments)
     if target.read_line() == "unavailable":
         assert target.finish().status == 0
         pytest.skip("it needs Linux 6.9, and userfaultfd for the kernel's own faults")
+    return target
+
+
+def test_attach_finds_the_thread_that_is_born_of_a_clone_under_way(cli, races):
+    target = start_slow_clone(races)
     cli.trace("--func", "tick", "-p", target.pid).assert_counts({"func:tick": 7})
     assert target.finish().status == 0
+
+
+def test_process_that_is_stuck_in_a_clone_gets_no_probes(cli, races):
+    target = start_slow_clone(races, "held")
+    live = cli.watch("--func", "tick", "-p", target.pid)
+    assert "is stuck in making a child" in live.read_line(live.stderr)
+    target.send("\n")
+    assert target.finish().status == 0
+    assert not live.end().of_kind("enter")
 
 
 def test_attach_during_an_exec(cli, races):

@@ -1,5 +1,6 @@
 """A wait that only tracing interrupts times out when it would have untraced, with the same result."""
 
+import time
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,8 @@ WAITS = {
     "splice_to": ("splice", "EAGAIN"), "accept": ("accept", "EAGAIN"), "connect_tcp": ("connect", "EINPROGRESS"),
     "connect_unix": ("connect", "EAGAIN"),
 }
+AGE_MS = 400  # of a wait at the attach
+knows_age = pytest.mark.skipif(not Path("/proc/self/sched").exists(), reason="the kernel does not say when a thread ran")
 FILLED_FIRST = ["send"]  # by the same syscall, until that fails
 
 
@@ -49,15 +52,43 @@ def test_connect_that_an_attach_restarts_keeps_its_error(tracer, build):
     assert "EALREADY" not in [event.get("errno") for event in live.end().of_kind("leave")]
 
 
-def timeout_after_detach(tracer, target):
+@knows_age
+@pytest.mark.parametrize("wait", ["epoll_wait", "sigtimedwait", "io_pgetevents", "recvmsg"])
+def test_wait_that_an_attach_interrupts_has_only_the_rest_of_its_timeout(tracer, build, wait):
+    for timeout_ms in 1500, 30000:  # the first may be over before a slow machine has attached
+        target = start(build, "once", wait, str(timeout_ms))
+        time.sleep(AGE_MS / 1000)
+        live = tracer.attach(target.pid, "-e", f"trace=/^{WAITS[wait][0]}")
+        assert target.read_line() == "timed out" and target.finish().status == 0
+        if ends := live.end().of_kind("leave"):
+            break
+    assert [end.get("errno") for end in ends] == [WAITS[wait][1]]
+    assert ends[0]["duration_ns"] < timeout_ms * 1e6
+
+
+def timeout_in_kernel(target):
     def sleeping_call():
         words = Path(f"/proc/{target.pid}/syscall").read_text().split()
         return state_of(target.pid) == "S" and len(words) > 4 and words
 
+    return int(wait_until(sleeping_call, "the wait")[4], 16)
+
+
+@knows_age
+def test_snapshot_leaves_a_wait_the_rest_of_its_timeout(cli, build):
+    before = time.monotonic()
+    target = start(build, "long_wait_in_libc")
+    time.sleep(AGE_MS / 1000)
+    assert cli.run("--stacks", "-p", target.pid).status == 0
+    assert AGE_MS / 10 < FOR_EVER_MS - timeout_in_kernel(target) < (time.monotonic() - before) * 1000
+    assert target.finish().status == 0
+
+
+def timeout_after_detach(tracer, target):
     live = tracer.attach(target.pid, "-e", "trace=/^epoll")
     live.wait_for("enter", layer="sys")
     live.detach()
-    left_ms = int(wait_until(sleeping_call, "the wait")[4], 16)
+    left_ms = timeout_in_kernel(target)
     assert target.finish().status == 0
     return left_ms
 

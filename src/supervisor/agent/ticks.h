@@ -17,6 +17,11 @@ static inline uint64_t ticks_to_ns(const struct tick_anchor *anchor, uint64_t ti
 	return (unsigned __int128)ticks * anchor->scale >> 32;
 }
 
+static inline uint64_t ticks_of_ns(const struct tick_anchor *anchor, uint64_t ns)
+{
+	return ((unsigned __int128)ns << 32) / MAX(anchor->scale, 1);
+}
+
 /* The session's time at ticks, which is taken to be no later than the anchor. */
 static inline uint64_t ticks_time(const struct tick_anchor *anchor, uint64_t ticks)
 {
@@ -30,8 +35,7 @@ static inline uint64_t ticks_at(const struct tick_anchor *anchor, uint64_t time_
 {
 	if (time_ns > anchor->time_ns)
 		return UINT64_MAX;
-	return anchor->ticks -
-	       (uint64_t)(((unsigned __int128)(anchor->time_ns - time_ns) << 32) / MAX(anchor->scale, 1));
+	return anchor->ticks - ticks_of_ns(anchor, anchor->time_ns - time_ns);
 }
 
 /* Sets the clock's period_ticks, and its hook_ns by running a hook and the agent in this process. */

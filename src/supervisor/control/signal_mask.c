@@ -58,10 +58,7 @@ bool signal_mask_awaits_return(const struct thread *thread)
 /* The kernel starts a fork again whenever a signal is pending. */
 static bool is_forking(const struct thread *thread)
 {
-	enum syscall_effect effect = thread->syscall.rule->effect;
-
-	return effect == EFFECT_FORK || effect == EFFECT_VFORK || effect == EFFECT_CLONE ||
-	       effect == EFFECT_CLONE3;
+	return effect_is_clone(thread->syscall.rule->effect);
 }
 
 /* An interrupted ppoll or sigsuspend still has a mask of its own, which setting another would make lasting.

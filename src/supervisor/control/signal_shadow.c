@@ -265,24 +265,6 @@ void signal_shadow_repair_inherited(struct thread *thread)
 	}
 }
 
-bool signal_shadow_is_contested(const struct thread *thread, int signal)
-{
-	const struct space *space = thread_space(thread);
-
-	if (!signal_shadow_action(thread->process, signal) || thread_runs_free(thread) ||
-	    (signal != SIGTRAP && !space->agent))
-		return false;
-	for (GList *link = space->threads.head; link; link = link->next) {
-		const struct thread *other = link->data;
-		signal_mask_t blocked = other->blocked | (other->ring ? other->ring->buffer->blocked : 0);
-
-		if (other != thread && other->process->actions == thread->process->actions &&
-		    (blocked & signal_bit(signal)))
-			return true;
-	}
-	return false;
-}
-
 void signal_shadow_mend_old_action(struct thread *thread)
 {
 	const struct syscall_call *call = &thread->syscall;

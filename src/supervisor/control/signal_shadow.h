@@ -6,7 +6,7 @@
  * signals that probes can raise, and put them back.
  *
  * Until the repair, the process's other threads have the default action too. So whatever they do with the
- * action needs care: a delivery, a sigaction, a fork or an exec.
+ * action needs care: a delivery (see signal_gate.h), a sigaction, a fork or an exec.
  */
 #pragma once
 
@@ -55,12 +55,6 @@ void signal_shadow_repair(struct thread *thread, int signal);
 
 /* Another thread's probe may have reset an action just before a fork or an exec handed it on. */
 void signal_shadow_repair_inherited(struct thread *thread);
-
-/*
- * Whether another thread has signal blocked, and so would reset its handler if a probe raised it. The other
- * threads must then stay halted from before the repair until the kernel has entered the handler.
- */
-bool signal_shadow_is_contested(const struct thread *thread, int signal);
 
 /* Whether the program ignores signal, though another thread's probe may have reset that action. */
 bool signal_shadow_ignores(struct thread *thread, int signal);

@@ -1,9 +1,11 @@
 #include "supervisor/control/timeouts.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "supervisor/control/remote_syscall.h"
+#include "supervisor/control/sleepers.h"
 #include "supervisor/control/wakeups.h"
 #include "supervisor/selection/wait_rules.h"
 
@@ -125,7 +127,9 @@ void timeouts_find_deadline(struct thread *thread)
 	bool is_local_connect = rule->form == TIMEOUT_CONNECT &&
 				read_socket_option(thread, call->arguments[0], SO_DOMAIN).first == AF_UNIX;
 
-	call->deadline_ns = timeout_ns == FOREVER ? FOREVER : call->start_ns + timeout_ns;
+	call->deadline_ns = timeout_ns == FOREVER
+				    ? FOREVER
+				    : call->start_ns + timeout_ns - MIN(call->waited_ns, timeout_ns);
 	call->timeout_result = is_local_connect ? -EAGAIN : rule->result;
 }
 
@@ -134,30 +138,38 @@ bool timeouts_has_deadline(const struct syscall_call *call)
 	return call->deadline_ns && call->deadline_ns != FOREVER;
 }
 
-static void set_argument(struct thread *thread, const struct wait_rule *rule, uint64_t value)
+/* The register that holds a call's timeout in milliseconds, or -1. */
+static int find_register(const struct syscall_rule *syscall)
 {
-	thread_set(thread, thread->syscall.rule->arch->registers.syscall_arguments[rule->argument], value);
+	const struct wait_rule *rule = wait_rule(syscall);
+
+	return rule && rule->form == TIMEOUT_MILLISECONDS
+		       ? syscall->arch->registers.syscall_arguments[rule->argument]
+		       : -1;
 }
 
-/* Returns whether the call has a timeout in a register. */
-static bool shorten_argument(struct thread *thread)
+/* Returns whether the call has a timeout in a register. That must hold what the program gave. */
+static bool shorten_argument(struct thread *thread, const struct syscall_rule *rule, int64_t start_ns)
 {
-	const struct syscall_call *call = &thread->syscall;
-	const struct wait_rule *rule = wait_rule(call->rule);
-	int timeout_ms =
-		rule && rule->form == TIMEOUT_MILLISECONDS ? (int)call->arguments[rule->argument] : 0;
-	uint64_t waited_ms = (session_now(thread->session) - call->start_ns) / NS_PER_MS;
+	int index = find_register(rule);
+	int timeout_ms = index < 0 ? 0 : (int)thread_get(thread, index);
+	uint64_t waited_ms = (session_now(thread->session) - start_ns) / NS_PER_MS;
 
 	if (timeout_ms > 0)
-		set_argument(thread, rule, timeout_ms - MIN(waited_ms, (uint64_t)timeout_ms));
+		thread_set(thread, index, timeout_ms - MIN(waited_ms, (uint64_t)timeout_ms));
 	return timeout_ms > 0;
+}
+
+static int64_t start_of_wait(const struct syscall_call *call)
+{
+	return (int64_t)(call->start_ns - call->waited_ns);
 }
 
 void timeouts_shorten(struct thread *thread)
 {
 	struct syscall_call *call = &thread->syscall;
 
-	call->shortened = shorten_argument(thread);
+	call->shortened = shorten_argument(thread, call->rule, start_of_wait(call));
 	if (!timeouts_has_deadline(call))
 		return;
 	call->is_overdue = thread->stopped_ns >= call->deadline_ns;
@@ -167,25 +179,69 @@ void timeouts_shorten(struct thread *thread)
 void timeouts_restore_argument(struct thread *thread)
 {
 	const struct syscall_call *call = &thread->syscall;
-	const struct wait_rule *rule = call->shortened ? wait_rule(call->rule) : NULL;
 
-	if (rule)
-		set_argument(thread, rule, call->arguments[rule->argument]);
+	if (call->shortened)
+		thread_set(thread, find_register(call->rule),
+			   call->arguments[wait_rule(call->rule)->argument]);
+}
+
+void timeouts_note_attach(struct thread *thread, const struct syscall_rule *rule, address_t pc)
+{
+	address_t sp = thread_get(thread, thread_arch(thread)->registers.sp);
+	uint64_t waited_ns = sleepers_take(thread);
+
+	if (waited_ns)
+		thread->old_wait =
+			(struct old_wait){ rule, pc, sp, (int64_t)(thread->stopped_ns - waited_ns) };
+}
+
+void timeouts_note_entry(struct thread *thread, address_t sp)
+{
+	struct syscall_call *call = &thread->syscall;
+	struct old_wait old = thread->old_wait;
+
+	thread->old_wait.rule = NULL;
+	if (old.rule != call->rule || old.pc != call->pc || old.sp != sp)
+		return;
+	call->waited_ns = call->start_ns - old.start_ns;
+	if (find_register(call->rule) >= 0)
+		timeouts_shorten(thread);
+	else
+		thread_wake_at(thread, call->start_ns);
+}
+
+/* The second has been in several packages. */
+static bool is_go_wrapper(const char *name)
+{
+	return g_str_has_prefix(name, "runtime.epollwait") || strstr(name, ".Syscall6");
 }
 
 /*
- * Nobody will put the register back, and other code may count on a syscall to keep it. A shared C library's
- * wrappers have no more use for it, and the ABI lets their callers expect nothing of it.
+ * Nobody will put the register back, and other code may count on a syscall to keep it. The wrappers of a
+ * shared C library and of Go have no more use for it, and the ABI lets their callers expect nothing of it.
  */
-static bool is_in_libc_wrapper(const struct space *space, address_t pc)
+static bool is_in_wrapper(const struct space *space, address_t pc)
 {
 	const struct mapping *mapping = space_mapping_at(space, pc);
 
-	return mapping && !mapping->is_main && module_lookup(mapping->image->module, "__libc_start_main");
+	if (!mapping)
+		return false;
+	struct module *module = mapping->image->module;
+	const struct symbol *symbol = module_symbol_at(module, pc - mapping->bias);
+
+	return (symbol && is_go_wrapper(symbol->name)) ||
+	       (!mapping->is_main && module_lookup(module, "__libc_start_main"));
 }
 
 void timeouts_prepare_detach(struct thread *thread)
 {
-	if (thread_is_suspended(thread) && is_in_libc_wrapper(thread_space(thread), thread->syscall.pc))
-		shorten_argument(thread);
+	const struct syscall_call *call = &thread->syscall;
+	const struct old_wait *old = &thread->old_wait;
+	const struct space *space = thread_space(thread);
+
+	if (thread_is_suspended(thread) && find_register(call->rule) >= 0 && is_in_wrapper(space, call->pc))
+		shorten_argument(thread, call->rule, start_of_wait(call));
+	else if (old->rule && old->sp == thread_get(thread, thread_arch(thread)->registers.sp) &&
+		 find_register(old->rule) >= 0 && is_in_wrapper(space, old->pc))
+		shorten_argument(thread, old->rule, old->start_ns);
 }

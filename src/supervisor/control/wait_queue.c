@@ -379,7 +379,13 @@ void wait_queue_halt(struct session *session, struct space *space)
 	}
 }
 
-void wait_queue_await_held(struct session *session, const struct space *space)
+static bool may_be_past_gate(const struct thread_buffer *buffer)
+{
+	return !__atomic_load_n(&buffer->in_kernel, __ATOMIC_SEQ_CST) &&
+	       !__atomic_load_n(&buffer->is_at_gate, __ATOMIC_SEQ_CST);
+}
+
+void wait_queue_await_held(struct session *session, const struct space *space, int signal)
 {
 	uint64_t deadline = session_now(session) + HELD_PATIENCE_NS;
 
@@ -387,11 +393,10 @@ void wait_queue_await_held(struct session *session, const struct space *space)
 		const struct thread *thread = link->data;
 		const struct thread_buffer *buffer = thread->ring ? thread->ring->buffer : NULL;
 
-		if (!buffer || !buffer->hold ||
-		    !((buffer->blocked | buffer->next_blocked) & signal_bit(SIGTRAP)))
+		if (!buffer || !buffer->hold || !(buffer->blocked & signal_bit(signal)))
 			continue;
-		while (thread->state == THREAD_IN_KERNEL && session_now(session) < deadline &&
-		       is_runnable(thread)) {
+		while (thread->state == THREAD_IN_KERNEL && may_be_past_gate(buffer) &&
+		       session_now(session) < deadline && is_runnable(thread)) {
 			if (take(session, WNOHANG, NULL) <= 0)
 				reaper_sleep(session, HALT_PATIENCE_NS / 100);
 		}

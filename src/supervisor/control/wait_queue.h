@@ -49,10 +49,11 @@ bool wait_queue_hasten(struct thread *thread, uint64_t patience_ns, bool is_pati
 void wait_queue_halt(struct session *session, struct space *space);
 
 /*
- * After a halt, a thread in one of the agent's syscalls traps as that ends, which resets SIGTRAP's handler if
- * the thread has it blocked. Waits for those traps, except of threads that are asleep.
+ * After a halt, a thread in one of the agent's syscalls traps as that ends, which resets the handler of a
+ * signal that it blocks. Waits for the traps of those that were past the gate when it was closed: see
+ * signal_gate.h.
  */
-void wait_queue_await_held(struct session *session, const struct space *space);
+void wait_queue_await_held(struct session *session, const struct space *space, int signal);
 
 /* From now on the thread, which is no longer in the task table, is served as passengers.h says. */
 void wait_queue_add_passenger(struct session *session, pid_t tid);

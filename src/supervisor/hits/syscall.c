@@ -261,7 +261,7 @@ bool syscall_leave(struct thread *thread, int64_t result)
 	return was_made;
 }
 
-const char *syscall_resume_interrupted(struct thread *thread)
+const struct syscall_rule *syscall_resume_interrupted(struct thread *thread)
 {
 	const struct arch *arch = thread_arch(thread);
 	uint64_t number = thread_get(thread, arch->registers.syscall_pending);
@@ -276,6 +276,17 @@ const char *syscall_resume_interrupted(struct thread *thread)
 		thread_set(thread, arch->registers.result, -RESTART_NOHAND);
 		thread->syscall.awaits_restart = true;
 	}
+	return rule;
+}
+
+const char *syscall_resume_seized(struct thread *thread)
+{
+	const struct syscall_rule *rule = syscall_resume_interrupted(thread);
+	const struct syscall_call *call = &thread->syscall;
+	int64_t result = (int64_t)thread_get(thread, thread_arch(thread)->registers.result);
+
+	if (wait_rule(rule) && (call->awaits_restart || result == -RESTART_NOHAND))
+		timeouts_note_attach(thread, rule, call->pc ?: thread_pc(thread));
 	return rule->name;
 }
 

@@ -49,10 +49,13 @@ void syscall_report_exit(struct thread *thread, int64_t result);
 void syscall_end_suspended(struct thread *thread);
 
 /*
- * For a thread whose attach has interrupted a syscall: has it restarted. Returns the call's name, or NULL if
- * the thread was not in one.
+ * For a thread whose attach has interrupted a syscall: has it restarted. Returns the call's rule, which has
+ * no name if the thread was not in one.
  */
-const char *syscall_resume_interrupted(struct thread *thread);
+const struct syscall_rule *syscall_resume_interrupted(struct thread *thread);
+
+/* The same at the first stop of an attach. A timeout goes on from where it was. Returns the call's name. */
+const char *syscall_resume_seized(struct thread *thread);
 
 /* The same for a wait that the seccomp filter has let pass, and that we or an ignored signal have
  * interrupted. */

@@ -73,6 +73,7 @@ struct session {
 	struct observers *observers; /* may be NULL */
 	struct sampling *sampling;   /* may be NULL */
 	struct downloads *downloads;
+	GHashTable *sleepers;	 /* see sleepers.h */
 	struct sharers *sharers; /* during an attach */
 };
 

@@ -64,6 +64,7 @@ struct syscall_call {
 	address_t result_at;  /* see struct syscall_request */
 	struct stack_position position;
 	uint64_t start_ns;
+	uint64_t waited_ns;	/* before that, in a wait that an attach has interrupted */
 	int64_t result;		/* once it has ended */
 	int64_t interruption;	/* the result that suspended it */
 	int64_t restart_code;	/* negated, if the call has returned one; else 0 */
@@ -74,6 +75,13 @@ struct syscall_call {
 	bool sets_action;
 	bool crosses_repair;	     /* an action has been repaired since it began: see signal_shadow.h */
 	struct signal_action action; /* what it sets */
+};
+
+/* A wait that an attach has interrupted, and that is yet to be entered again: see timeouts.h. */
+struct old_wait {
+	const struct syscall_rule *rule; /* NULL if there is none */
+	address_t pc, sp;
+	int64_t start_ns; /* before the session's */
 };
 
 /* How a thread's signals have been coming: see signal_mask.h. */
@@ -163,13 +171,15 @@ struct thread {
 	struct range alternate_stack; /* if we have seen it set */
 	struct signal_pace pace;
 	bool has_other_mask, unblocks_trap; /* see signal_mask.h */
+	bool has_closed_gate;		    /* see signal_gate.h */
 	bool inherits_actions;		    /* see signal_shadow_note_exec() */
 
 	/* Its syscall. */
 	enum syscall_phase syscall_phase;
 	struct syscall_call syscall; /* the latest that it has entered */
 	uint64_t put_off_number,
-		put_off_argument;	 /* SYSCALL_PUT_OFF: the first, which a result may replace */
+		put_off_argument; /* SYSCALL_PUT_OFF: the first, which a result may replace */
+	struct old_wait old_wait;
 	struct proc_sleep seized_asleep; /* see restart_note_sleep(); all zero if it was not asleep */
 	pid_t ptrace_target;		 /* see debuggers.h */
 	bool has_made_room;		 /* see uninstall.h */

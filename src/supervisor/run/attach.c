@@ -10,6 +10,7 @@
 #include "supervisor/control/reaper.h"
 #include "supervisor/control/remote_syscall.h"
 #include "supervisor/control/signal_shadow.h"
+#include "supervisor/control/sleepers.h"
 #include "supervisor/control/wait_queue.h"
 #include "supervisor/events/descriptors.h"
 #include "supervisor/events/identity.h"
@@ -19,6 +20,7 @@
 #include "supervisor/objects/space.h"
 #include "supervisor/placement/arming.h"
 #include "supervisor/rescue/alarms.h"
+#include "supervisor/selection/syscall_rules.h"
 #include "supervisor/stops/detach.h"
 #include "supervisor/stops/lifecycle.h"
 #include "supervisor/stops/task_table.h"
@@ -143,6 +145,7 @@ static bool seize_process(struct session *session, pid_t pid, struct process **p
 	enum { TRIES = 8 };
 
 	*process = NULL;
+	sleepers_survey(session, pid);
 	for (unsigned i = 0; i < TRIES; i++) {
 		int found;
 
@@ -340,7 +343,7 @@ static void report_whereabouts(struct thread *thread)
 	G_GNUC_UNUSED g_auto(GStrv) command = identity_introduce(thread, &event.attach);
 
 	if (thread->state == THREAD_STOPPED) {
-		event.attach.syscall = syscall_resume_interrupted(thread);
+		event.attach.syscall = syscall_resume_seized(thread);
 		event.backtrace = backtrace_of_thread(thread, locations);
 	}
 	thread_emit(thread, &event);
@@ -361,7 +364,7 @@ static void survey_process(struct process *process)
 
 		/* Borrowing it would leave no trace of what the thread was doing. */
 		if (thread->state == THREAD_STOPPED) {
-			syscall_resume_interrupted(thread);
+			syscall_resume_seized(thread);
 			remote_renew_restart(thread);
 		}
 		has_execed |= thread->stop.kind == STOP_EXEC;
@@ -430,6 +433,39 @@ static bool seize_latecomers(struct session *session)
 	return found || g_hash_table_size(session->threads) > count;
 }
 
+static bool is_stuck_in_clone(const struct thread *thread)
+{
+	const struct arch *arch = arch_native();
+	struct proc_sleep sleep;
+
+	if (thread->state != THREAD_IN_KERNEL || !proc_sleep(thread->tid, &sleep))
+		return false;
+	if (arch->compat && proc_auxv(thread->tid).word_size != arch->abi->model.word_size)
+		arch = arch->compat;
+	return effect_is_clone(
+		syscall_rule(thread->session->syscall_rules, arch, sleep.request.number)->effect);
+}
+
+/* A vfork that only waits for its child is no danger, since that child has been seized too. */
+static void leave_if_cloning(struct process *process)
+{
+	struct space *space = process->space;
+
+	for (GList *link = space->threads.head; link && space->threads.length == process->thread_count;
+	     link = link->next) {
+		const struct thread *thread = link->data;
+
+		if (!is_stuck_in_clone(thread))
+			continue;
+		session_warn(space->session,
+			     "process %d is not traced, since its thread %d is stuck in making a child that "
+			     "would meet the probes; try again later",
+			     process->pid, thread->tid);
+		detach_space(space);
+		return;
+	}
+}
+
 void attach_survey(struct session *session)
 {
 	do
@@ -445,6 +481,8 @@ void attach_survey(struct session *session)
 
 	g_autoptr(GPtrArray) processes = list_seized(session);
 
-	for (unsigned i = 0; i < processes->len; i++)
+	for (unsigned i = 0; i < processes->len; i++) {
+		leave_if_cloning(processes->pdata[i]);
 		survey_process(processes->pdata[i]);
+	}
 }

@@ -6,10 +6,10 @@
 #include "supervisor/code/patches.h"
 #include "supervisor/code/withheld.h"
 #include "supervisor/control/resume.h"
+#include "supervisor/control/signal_gate.h"
 #include "supervisor/control/signal_mask.h"
 #include "supervisor/control/signal_shadow.h"
 #include "supervisor/control/timeouts.h"
-#include "supervisor/control/wait_queue.h"
 #include "supervisor/control/wakeups.h"
 #include "supervisor/events/tamper.h"
 #include "supervisor/front/front.h"
@@ -72,6 +72,8 @@ static enum resume choose_resume(struct thread *thread)
 {
 	const struct space *space = thread_space(thread);
 
+	if (thread->old_wait.rule)
+		return RESUME_SYSCALL;
 	if (thread_runs_free(thread))
 		return may_run_filtered(thread) && !sampler_interrupts(thread) ? RESUME_RUN : RESUME_SYSCALL;
 	if (!thread->ring || !space->agent->dispatches || space_is_released(space) ||
@@ -131,8 +133,7 @@ void dispatch_resume(struct thread *thread)
 	resume_thread(thread, how, signal);
 	if (thread_is_in_syscall(thread))
 		thread->state = THREAD_IN_KERNEL;
-	if (how == RESUME_STEP && signal_shadow_is_contested(thread, signal))
-		wait_queue_await_briefly(thread);
+	signal_gate_open(thread);
 }
 
 void dispatch_obey_sink(struct session *session, struct thread *thread)

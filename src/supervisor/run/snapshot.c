@@ -109,7 +109,7 @@ static struct sighting look_at(struct thread *thread)
 
 	learn_modules(thread);
 	if (thread->state == THREAD_STOPPED)
-		event.attach.syscall = syscall_resume_interrupted(thread);
+		event.attach.syscall = syscall_resume_seized(thread);
 	if (thread->state == THREAD_STOPPED)
 		event.attach.remark = runtimes_describe_thread(thread);
 	event.backtrace = walk(thread, locations);

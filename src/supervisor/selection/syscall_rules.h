@@ -48,6 +48,12 @@ enum uring_role { URING_NONE, URING_SETS_UP, URING_ENTERS, URING_REGISTERS };
 /* How the result of a syscall may be a netlink socket. */
 enum netlink_source { GIVES_NO_NETLINK, GIVES_COPY, GIVES_SOCKET };
 
+static inline bool effect_is_clone(enum syscall_effect effect)
+{
+	return effect == EFFECT_FORK || effect == EFFECT_VFORK || effect == EFFECT_CLONE ||
+	       effect == EFFECT_CLONE3;
+}
+
 struct syscall_rule {
 	const char *name; /* NULL if the number is not known */
 	enum syscall_effect effect;

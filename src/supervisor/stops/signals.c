@@ -4,9 +4,9 @@
 
 #include "supervisor/code/copies.h"
 #include "supervisor/code/patches.h"
+#include "supervisor/control/signal_gate.h"
 #include "supervisor/control/signal_mask.h"
 #include "supervisor/control/signal_shadow.h"
-#include "supervisor/control/wait_queue.h"
 #include "supervisor/events/calls.h"
 #include "supervisor/events/descriptors.h"
 #include "supervisor/events/identity.h"
@@ -136,16 +136,6 @@ static void let_init_die(struct thread *thread, const siginfo_t *info)
 	detach_space(thread_space(thread));
 }
 
-/* No other thread's probe may reset the signal's handler between its repair and the delivery. */
-static void halt_rivals(struct thread *thread, int signal)
-{
-	if (!signal_shadow_is_contested(thread, signal))
-		return;
-	wait_queue_halt(thread->session, thread_space(thread));
-	if (signal == SIGTRAP)
-		wait_queue_await_held(thread->session, thread_space(thread));
-}
-
 static void deliver(struct thread *thread, siginfo_t *info)
 {
 	const struct arch *arch = thread_arch(thread);
@@ -162,7 +152,7 @@ static void deliver(struct thread *thread, siginfo_t *info)
 		tracee_set_siginfo(thread->tid, info);
 	}
 
-	halt_rivals(thread, signal);
+	signal_gate_close(thread, signal);
 	proc_status(thread->tid, &status);
 	if (!is_raised && !((thread->blocked | status.caught) & signal_bit(signal)) &&
 	    signal_shadow_ignores(thread, signal)) {

@@ -63,6 +63,7 @@ static void enter(struct thread *thread, const struct syscall_stop *stop)
 	effects_before_entry(thread, rule, stop);
 	rings_look(thread);
 	syscall_enter(thread, stop);
+	timeouts_note_entry(thread, stop->sp);
 	if (thread->syscall.tampered & TAMPERED_RESULT)
 		return;
 	scan_note_syscall(thread);

@@ -227,6 +227,59 @@ SCENARIO(ignores_beside_a_blocked_thread)
 	beside_a_blocked_thread(raise_signals);
 }
 
+/* The bad address makes the agent fault. Each pause gives the other thread a moment with nothing blocked. */
+static void *block_now_and_then(void *unused)
+{
+	for (has_blocked = true; !is_over;) {
+		swap_mask(UINT64_MAX);
+		ticks(1);
+		REQUIRE(access((const char *)8192, F_OK) == -1);
+		swap_mask(0);
+		for (volatile int i = rand() % 20000; i; i--)
+			continue;
+	}
+	return NULL;
+}
+
+static void *nap_with_signals_blocked(void *unused)
+{
+	swap_mask(UINT64_MAX);
+	for (has_blocked = true; !is_over;)
+		usleep(rand() % 300);
+	return NULL;
+}
+
+static void catch_beside(void *(*rival)(void *))
+{
+	handle(SIGTRAP, count_alarm, 0);
+	handle(SIGSEGV, count_alarm, 0);
+	REPEAT(300) {
+		swap_mask(0);
+		usleep(1);
+		ticks(1);
+	}
+
+	pthread_t other = thread_start(rival, NULL);
+
+	while (!has_blocked)
+		usleep(500);
+	REPEAT(700)
+		raise_signals();
+	is_over = true;
+	thread_join(other);
+	REQUIRE(alarms == 1400);
+}
+
+SCENARIO(catches_beside_a_thread_that_blocks)
+{
+	catch_beside(block_now_and_then);
+}
+
+SCENARIO(catches_beside_a_thread_that_wakes)
+{
+	catch_beside(nap_with_signals_blocked);
+}
+
 static void swap_actions(void)
 {
 	struct sigaction old;

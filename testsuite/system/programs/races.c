@@ -289,7 +289,8 @@ static int tick_later(void *unused)
 	return 0;
 }
 
-/* Another process holds the page back until some time after the attach. */
+/* Another process holds the page back until some time after the attach, or with an argument until a line
+ * comes. */
 static void serve_page_when_traced(int faults, void *page)
 {
 	struct uffd_msg fault;
@@ -303,6 +304,8 @@ static void serve_page_when_traced(int faults, void *page)
 	while (!atoi(proc_field(cloner, "status", "TracerPid:")))
 		usleep(1000);
 	usleep(100000);
+	if (arguments[0])
+		getchar();
 	_exit(ioctl(faults, UFFDIO_ZEROPAGE, &(struct uffdio_zeropage){ { (long)page, getpagesize() } }));
 }
 

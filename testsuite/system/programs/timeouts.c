@@ -16,6 +16,7 @@ enum { ROUNDS = 3, TIMEOUT_MS = 60, TICK_MS = 10, FOR_EVER_MS = 1000000 };
 /* The timeout, in each of the forms that the calls take. */
 static struct timespec timeout;
 static struct __kernel_timespec timeout64;
+static int timeout_ms;
 static int sockets[2];
 
 static char bytes[4096];
@@ -25,6 +26,7 @@ static void set_timeout(long ms)
 {
 	struct timeval limit = { ms / 1000, ms % 1000 * 1000 };
 
+	timeout_ms = ms;
 	timeout = (struct timespec){ limit.tv_sec, limit.tv_usec * 1000 };
 	timeout64 = (struct __kernel_timespec){ timeout.tv_sec, timeout.tv_nsec };
 	REQUIRE(setsockopt(sockets[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) == 0);
@@ -102,7 +104,7 @@ static long in_semtimedop(void)
 
 static long in_epoll_wait(void)
 {
-	return epoll_wait(epoll_create1(0), (void *)bytes, 1, TIMEOUT_MS);
+	return epoll_wait(epoll_create1(0), (void *)bytes, 1, timeout_ms);
 }
 
 static long in_epoll_pwait2(void)
@@ -233,7 +235,7 @@ static atomic_bool is_waiting;
 /* The kernel counts a socket's timeout in ticks, so it may end one tick early. */
 static void time_out(const struct wait *wait)
 {
-	long long start = now_ms();
+	long long end = now_ms() + timeout_ms;
 	sigset_t mask;
 
 	is_waiting = true;
@@ -241,7 +243,7 @@ static void time_out(const struct wait *wait)
 
 	is_waiting = false;
 	REQUIRE(wait->error ? result == -1 && errno == wait->error : result == 0);
-	REQUIRE(now_ms() - start >= TIMEOUT_MS - TICK_MS);
+	REQUIRE(now_ms() >= end - TICK_MS);
 	REQUIRE(sigprocmask(SIG_BLOCK, NULL, &mask) == 0 && !sigismember(&mask, SIGUSR1));
 }
 
@@ -314,6 +316,17 @@ SCENARIO(again_and_again)
 		set_timeout(5 * TIMEOUT_MS);
 		time_out(chosen_wait());
 	}
+}
+
+/* The second argument is the timeout. */
+SCENARIO(once)
+{
+	chosen_wait()->prepare();
+	set_timeout(atoi(arguments[1]));
+	puts("ready");
+	time_out(chosen_wait());
+	puts("timed out");
+	REQUIRE(read(STDIN_FILENO, bytes, 1) == 0);
 }
 
 static int watch_input(void)

@@ -87,10 +87,12 @@ def test_attach_finds_the_thread_that_is_born_of_a_clone_under_way(cli, races):
 def test_process_that_is_stuck_in_a_clone_gets_no_probes(cli, races):
     target = start_slow_clone(races, "held")
     live = cli.watch("--func", "tick", "-p", target.pid)
+    assert "1 child process" in live.read_line(live.stderr)
     assert "is stuck in making a child" in live.read_line(live.stderr)
     target.send("\n")
     assert target.finish().status == 0
-    assert not live.end().of_kind("enter")
+    trace = live.end()
+    assert not trace.of_kind("enter") and "attached" not in trace.messages
 
 
 def test_attach_during_an_exec(cli, races):

@@ -110,12 +110,6 @@ void restart_renew(struct saved_context *context, int64_t code)
 	thread_set(thread, layout->result, code);
 }
 
-void restart_note_sleep(struct thread *thread)
-{
-	if (thread_arch(thread)->restarts_early || thread->session->options->takes_snapshot)
-		proc_sleep(thread->tid, &thread->seized_asleep);
-}
-
 /* False if the EINTR may be a signal handler's doing. None can have run since the thread was seized. */
 static bool recall_first_argument(struct thread *thread, uint64_t *argument)
 {

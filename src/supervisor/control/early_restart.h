@@ -20,9 +20,6 @@ int64_t restart_find(struct saved_context *context);
 /* Leaves the thread at the exit stop of a syscall that has just returned that code. */
 void restart_renew(struct saved_context *context, int64_t code);
 
-/* Between seizing a thread and interrupting it: notes the syscall that it sleeps in, for restart_adopt(). */
-void restart_note_sleep(struct thread *thread);
-
 /*
  * For a thread that is found at 3: the number of the syscall that it was in, or -1. One that has failed with
  * EINTR because it was interrupted is sent back to make it again. Async-signal-safe.

@@ -21,7 +21,7 @@ void arming_announce(const struct process *process)
 {
 	struct session *session = process->space->session;
 
-	if (!process->muted)
+	if (!process->muted && !space_is_released(process->space))
 		session_note(session, "attached to process %d, which has %u thread%s%s", process->pid,
 			     process->thread_count, process->thread_count == 1 ? "" : "s",
 			     process->pid == session->program ? NOTICE_DETACH_HINT : "");

@@ -6,7 +6,6 @@
 #include "base/compare.h"
 #include "base/error.h"
 #include "linux-gnu/sharers.h"
-#include "supervisor/control/early_restart.h"
 #include "supervisor/control/reaper.h"
 #include "supervisor/control/remote_syscall.h"
 #include "supervisor/control/signal_shadow.h"
@@ -125,7 +124,7 @@ static int seize_round(struct session *session, pid_t pid, struct process **proc
 		struct thread *thread = task_table_add_thread(session, *process, tid);
 
 		thread->origin = ORIGIN_ATTACH;
-		restart_note_sleep(thread);
+		proc_sleep(tid, &thread->seized_asleep);
 
 		/* A thread that we hold loses its id only by an exec, which gives it the leader's. */
 		if (is_seized && !tracee_interrupt(tid)) {
@@ -436,9 +435,10 @@ static bool seize_latecomers(struct session *session)
 static bool is_stuck_in_clone(const struct thread *thread)
 {
 	const struct arch *arch = arch_native();
-	struct proc_sleep sleep;
+	struct proc_sleep sleep = thread->seized_asleep;
 
-	if (thread->state != THREAD_IN_KERNEL || !proc_sleep(thread->tid, &sleep))
+	/* Our interruption may have made it spin where it slept. */
+	if (thread->state != THREAD_IN_KERNEL || !(proc_sleep(thread->tid, &sleep) || sleep.pc))
 		return false;
 	if (arch->compat && proc_auxv(thread->tid).word_size != arch->abi->model.word_size)
 		arch = arch->compat;

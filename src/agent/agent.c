@@ -182,8 +182,11 @@ static OUT_OF_LINE void draft_backtrace(struct draft *draft, address_t pc, bool 
 	if (draft->overflowed)
 		return;
 	header->callee = BACKTRACE_CAPTURE;
-	header->size =
-		sizeof pc * backtrace_walk(&control->unwind_cache, access, start, (address_t *)(header + 1));
+	header->size = sizeof pc * backtrace_walk(&control->unwind_cache, access, start,
+						  &(struct python_frames){ .buffer = draft->buffer },
+						  (address_t *)(header + 1));
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	draft->buffer->may_fault = false;
 	draft->size += sizeof *header + header->size;
 	draft->overflowed = !header->size;
 }

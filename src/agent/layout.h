@@ -278,10 +278,12 @@ struct thread_buffer {
 
 	_Alignas(CACHE_LINE) uint64_t head; /* bytes written, ever */
 	uint8_t is_at_gate;
+	uint8_t may_fault;		    /* it is reading what may be gone: see python_frames.h */
 	_Alignas(CACHE_LINE) uint64_t tail; /* bytes read */
 	struct python_guard python_guard;
 	uint64_t counted; /* the sum of the counts, as of the last clock record or stop */
 	struct mailbox mailbox;
+	_Alignas(CACHE_LINE) struct python_thread python_thread; /* set at each resume */
 	_Alignas(CACHE_LINE) uint64_t counts[COUNTERS_MAX];
 	_Alignas(CACHE_LINE) uint8_t stack[AGENT_STACK_SIZE];
 	_Alignas(CACHE_LINE) uint8_t ring[];

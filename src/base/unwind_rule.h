@@ -30,9 +30,17 @@ enum unwind_kind {
 	UNWIND_OUTERMOST,
 };
 
+/* What a native frame has to do with the frames of an interpreted language. */
+enum code_role {
+	CODE_PLAIN,
+	CODE_INTERPRETER,
+	CODE_EVALUATOR /* the part of an interpreter that runs them */
+};
+
 struct unwind_rule {
 	struct unwind_value cfa, return_address, frame_pointer;
 	uint32_t kind : 2;
+	uint32_t code : 2; /* enum code_role */
 };
 
 /*

@@ -58,6 +58,7 @@ static void session_init(struct session *session, const struct supervisor_option
 		.caches.sightings = image_sightings_new(),
 		.caches.callees = callees_new(),
 		.caches.locations = locations_new(),
+		.caches.keyed_frames = g_hash_table_new(NULL, NULL),
 		.caches.shown_tracepoints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.caches.counted = g_ptr_array_new(),
 		.notices.early = g_array_new(false, false, sizeof(struct event)),

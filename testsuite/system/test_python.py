@@ -1,5 +1,6 @@
 """The python layer, and Python frames in stacks. TRACER_PYTHONS lists the interpreters, separated by commas."""
 
+import json
 import os
 import signal
 
@@ -9,6 +10,7 @@ from harness import PROGRAMS
 from processes import Process, run, tracer_of, wait_until
 
 CALLS, CORNERS = PROGRAMS / "python_calls.py", PROGRAMS / "python_corners.py"
+STACKS = PROGRAMS / "python_stacks.py"
 ALONE = "--python", "--no-libcall", "--no-syscall"
 SELECT = "--python", "-e", "getppid", "-e", "trace=getppid,getsid"
 
@@ -182,6 +184,25 @@ def test_stack_has_python_frames_between_native_ones(cli, python):
         ("<module>", len(CORNERS.read_text().splitlines()))]
     assert ours[0][0] > 0 and ours[1][0] > ours[0][0] + 1
     assert "PyEval_EvalCode" in [frame.get("function") for frame in frames[ours[-1][0]:]]
+
+
+def test_stacks_are_those_that_python_sees(tracer, python):
+    trace = tracer.trace("-k", "-e", "getppid", "--no-syscall", *python, STACKS, "50")
+    stacks = [[[frame["file"], frame["line"]] for frame in call.enter["backtrace"] if is_python(frame)]
+              for call in trace.calls("lib:getppid")]
+    assert stacks == json.loads(trace.stdout)
+
+
+def is_python(frame):
+    return frame.get("file", "").endswith((".py", ">"))
+
+
+def test_stack_that_was_seen_before_takes_no_stop(cli, python):
+    def stops(rounds):
+        counts = cli.trace("--stats", "-k", "-e", "getppid", *python, STACKS, rounds).stops
+        return counts.get("at traps", 0) + counts["on the slow path of jumps"]
+
+    assert stops("1050") - stops("50") < 100
 
 
 def test_names_are_bounded(cli):

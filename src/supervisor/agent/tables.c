@@ -1,7 +1,7 @@
 #include "supervisor/agent/tables.h"
 
-#include "agent/backtrace.h"
 #include "agent/pending.h"
+#include "agent/unwind_cache.h"
 #include "agent/watched.h"
 #include "supervisor/events/calls.h"
 #include "supervisor/objects/semaphores.h"

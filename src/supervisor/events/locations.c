@@ -1,6 +1,6 @@
 #include "supervisor/events/locations.h"
 
-#include "agent/backtrace.h"
+#include "agent/unwind_cache.h"
 #include "supervisor/objects/space.h"
 #include "supervisor/runtimes/runtimes.h"
 #include "symbols/demangle.h"
@@ -227,14 +227,24 @@ static struct module *module_at(void *context, address_t address, address_t *bia
 	return mapping ? mapping->image->module : NULL;
 }
 
-/* The agent cannot add an interpreter's frames, so it must leave the stacks that pass through one to us. */
 static void teach_agent(void *context, address_t address, const struct unwind_rule *rule)
 {
 	const struct space *space = thread_space(context);
-	const struct mapping *mapping = space_mapping_at(space, address);
+	struct unwind_rule taught = *rule;
 
-	if (!mapping || !runtimes_interprets(mapping->image))
-		unwind_cache_add(space->unwind_cache, address, rule);
+	taught.code = runtimes_code_role(space, address);
+	unwind_cache_add(space->unwind_cache, address, &taught);
+}
+
+/* The agent may write a key in a stack once it finds that among the rules. */
+static void teach_key(struct space *space, uint64_t key, const struct code_location *location)
+{
+	GHashTable *frames = space->session->caches.keyed_frames;
+
+	if (g_hash_table_size(frames) < STRAY_LOCATIONS_MAX)
+		g_hash_table_insert(frames, GSIZE_TO_POINTER(key), (void *)location);
+	if (g_hash_table_contains(frames, GSIZE_TO_POINTER(key)))
+		unwind_cache_add(space->unwind_cache, key, &(struct unwind_rule){ .kind = UNWIND_OUTERMOST });
 }
 
 static bool is_generated(void *context, address_t address)
@@ -291,8 +301,13 @@ static bool add_runtime_frame(struct runtime_stack *stack, size_t native, const 
 
 	add_native_frames(merge, native);
 	merge->next_native = native + 1;
-	if (merge->count < BACKTRACE_MAX)
-		merge->locations[merge->count++] = &find_stray(merge->space->session, 0, frame)->location;
+	if (merge->count == BACKTRACE_MAX)
+		return false;
+	const struct code_location *location = &find_stray(merge->space->session, 0, frame)->location;
+
+	if (frame->key && merge->space->unwind_cache)
+		teach_key(merge->space, frame->key, location);
+	merge->locations[merge->count++] = location;
 	return merge->count < BACKTRACE_MAX;
 }
 
@@ -368,20 +383,28 @@ static struct backtrace walk(struct thread *thread, const struct registers *from
 	return backtrace_add_sources(thread->session, walk_bare(thread, from, start, bare), locations);
 }
 
+static const struct code_location *name_in_stack(struct space *space, address_t address, bool is_return)
+{
+	const struct code_location *location =
+		(int64_t)address < 0
+			? g_hash_table_lookup(space->session->caches.keyed_frames, GSIZE_TO_POINTER(address))
+			: NULL;
+
+	if (location)
+		return location;
+	location = is_return ? location_of_return(space, address) : location_of(space, address, false);
+	return G_LIKELY(location->module) ? location
+					  : &find_location(space, address, is_return, true)->location;
+}
+
 struct backtrace backtrace_of_addresses(struct space *space, const address_t *addresses, size_t depth,
 					bool is_call, const struct code_location *locations[BACKTRACE_MAX])
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < depth && count < BACKTRACE_MAX; i++) {
-		const struct code_location *location = is_call || i > 0
-							       ? location_of_return(space, addresses[i])
-							       : location_of(space, addresses[i], false);
-
-		if (G_UNLIKELY(!location->module))
-			location = &find_location(space, addresses[i], is_call || i > 0, true)->location;
-		count = add_frames(space->session, location, locations, count);
-	}
+	for (size_t i = 0; i < depth && count < BACKTRACE_MAX; i++)
+		count = add_frames(space->session, name_in_stack(space, addresses[i], is_call || i > 0),
+				   locations, count);
 	return (struct backtrace){ locations, count };
 }
 

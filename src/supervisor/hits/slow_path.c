@@ -150,8 +150,8 @@ static bool take_copy_fault(struct thread *thread)
 }
 
 /*
- * Any other fault in the agent's C code, as in reading a clock that the program has disabled, ends its
- * use.
+ * A fault that the agent's C code did not expect, as in reading a clock that the program has disabled, ends
+ * its use.
  */
 static bool take_fault(struct thread *thread)
 {
@@ -175,7 +175,9 @@ static bool take_fault(struct thread *thread)
 				 ? site->address
 				 : space->agent->code.start + header->slow_trap;
 	thread_set_pc(thread, space->agent->code.start + header->abandon);
-	promote_never(space, thread->process->pid, NO_CLOCK);
+	if (!buffer->may_fault)
+		promote_never(space, thread->process->pid, NO_CLOCK);
+	buffer->may_fault = false;
 	return true;
 }
 

@@ -9,6 +9,7 @@ struct caches {
 	GHashTable *images, *sightings; /* see image.h */
 	GHashTable *callees;		/* see callee.h */
 	GHashTable *locations;		/* see locations.h */
+	GHashTable *keyed_frames;	/* the location of each runtime's frame, by its key */
 	GHashTable *shown_tracepoints;	/* the function of the first tracepoint with each name and source */
 	struct runtime_functions *runtime_functions; /* see runtime_calls.h; NULL until there is one */
 	uint32_t function_count, location_count;     /* the next id of each */

@@ -180,7 +180,7 @@ struct thread {
 	uint64_t put_off_number,
 		put_off_argument; /* SYSCALL_PUT_OFF: the first, which a result may replace */
 	struct old_wait old_wait;
-	struct proc_sleep seized_asleep; /* see restart_note_sleep(); all zero if it was not asleep */
+	struct proc_sleep seized_asleep; /* just before the attach interrupted it; all zero if it was awake */
 	pid_t ptrace_target;		 /* see debuggers.h */
 	bool has_made_room;		 /* see uninstall.h */
 
@@ -203,6 +203,7 @@ struct thread {
 	struct sampler *sampler;   /* see sampler.h */
 	struct tamper *tamper;	   /* see tamper.h */
 	struct python_guard python_guard;
+	struct python_thread python_thread;
 	struct thrown *thrown; /* see exceptions.h */
 };
 

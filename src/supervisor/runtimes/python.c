@@ -7,6 +7,7 @@ const struct runtime python_runtime = {
 	.recognise = python_recognise,
 	.free = python_free,
 	.add_frames = python_add_frames,
+	.code_role = python_code_role,
 	.describe_thread = python_describe_thread,
 	.calls = &python_calls,
 };

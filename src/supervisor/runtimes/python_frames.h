@@ -5,3 +5,4 @@
 
 void python_add_frames(struct runtime_instance instance, struct thread *thread, struct runtime_stack *stack);
 const char *python_describe_thread(struct runtime_instance instance, struct thread *thread);
+enum code_role python_code_role(const struct runtime_module *module, address_t address);

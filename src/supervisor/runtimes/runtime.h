@@ -26,6 +26,7 @@ struct runtime_instance {
 struct runtime_frame {
 	const char *function, *file;
 	unsigned line;
+	uint64_t key; /* what the agent writes for it in a stack; 0 if the agent cannot take such a frame */
 };
 
 /* The native frames of a thread, innermost first, and whoever takes the runtime's. */
@@ -90,6 +91,8 @@ struct runtime {
 	/* Adds the frames that a stopped thread's native frames are interpreting. */
 	void (*add_frames)(struct runtime_instance instance, struct thread *thread,
 			   struct runtime_stack *stack);
+	/* For the agent, which adds them too: what the code at an address of the module's file is to them. */
+	enum code_role (*code_role)(const struct runtime_module *module, address_t address);
 	/* What the runtime says of a stopped thread, such as "holds the GIL"; or NULL. */
 	const char *(*describe_thread)(struct runtime_instance instance, struct thread *thread);
 	/* Visits each task of a process that stands still. */

@@ -41,7 +41,7 @@ struct runtime_instance runtimes_instance(struct space *space, const struct runt
 	return instance;
 }
 
-bool runtimes_interprets(struct image *image)
+static bool interprets(struct image *image)
 {
 	const struct runtime_module *module = runtimes_recognise(image);
 
@@ -51,10 +51,20 @@ bool runtimes_interprets(struct image *image)
 bool runtimes_have_interpreter(struct space *space)
 {
 	for (unsigned i = 0; i < space->mappings->len; i++) {
-		if (runtimes_interprets(space_mapping(space, i)->image))
+		if (interprets(space_mapping(space, i)->image))
 			return true;
 	}
 	return false;
+}
+
+enum code_role runtimes_code_role(const struct space *space, address_t address)
+{
+	const struct mapping *mapping = space_mapping_at(space, address);
+	const struct runtime_module *module = mapping ? runtimes_recognise(mapping->image) : NULL;
+
+	return module && module->runtime->code_role
+		       ? module->runtime->code_role(module, address - mapping->bias)
+		       : CODE_PLAIN;
 }
 
 /* Only the modules on the stack are asked, so that no other module's symbols need be read. */

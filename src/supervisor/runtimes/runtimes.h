@@ -9,11 +9,11 @@ const struct runtime_module *runtimes_recognise(struct image *image);
 /* Where a process has a runtime's module. Its mapping is NULL if it has not. */
 struct runtime_instance runtimes_instance(struct space *space, const struct runtime_module *module);
 
-/* Whether the frames of a runtime in that module, or in any, can be found only while a thread is stopped. */
-bool runtimes_interprets(struct image *image);
+/* Whether the process has a runtime whose frames are not on the native stack. */
 bool runtimes_have_interpreter(struct space *space);
 
 void runtimes_add_frames(struct thread *thread, struct runtime_stack *stack);
+enum code_role runtimes_code_role(const struct space *space, address_t address);
 const char *runtimes_describe_thread(struct thread *thread);
 void runtimes_each_task(struct space *space, void (*visit)(void *context, const struct runtime_task *task),
 			void *context);

@@ -93,6 +93,63 @@ void python_name_frame(const struct memory_reader *memory, const struct python_l
 	add_names(memory, layout, frame, python_reference(memory, frame + layout->frame.code), names);
 }
 
+int64_t python_frame_offset(const struct memory_reader *memory, const struct python_layout *layout,
+			    address_t frame)
+{
+	uint64_t held = object_word(memory, frame, layout->frame.instruction);
+
+	if (layout->minor >= 11)
+		return (int64_t)(held - python_reference(memory, frame + layout->frame.code) -
+				 layout->code.bytecode);
+	return (int64_t)(int32_t)held * (layout->minor == 10 ? 2 : 1);
+}
+
+static inline uint64_t mix(uint64_t hash, uint64_t word)
+{
+	unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9e3779b97f4a7c15;
+
+	return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* The bytes start at a multiple of 8. Where there are too many to read, their address stands for the rest. */
+static inline uint64_t mix_bytes(const struct memory_reader *memory, uint64_t hash, address_t bytes,
+				 uint64_t size)
+{
+	enum { HASHED_MAX = 128 };
+
+	hash = mix(hash, size > HASHED_MAX ? size ^ bytes << 16 : size);
+	for (uint64_t at = 0; at < least(size, HASHED_MAX); at += sizeof(uint64_t)) {
+		uint64_t excess = sizeof(uint64_t) - least(size - at, sizeof(uint64_t));
+
+		hash = mix(hash, object_word(memory, bytes, at) << excess * 8);
+	}
+	return hash;
+}
+
+static inline uint64_t mix_text(const struct memory_reader *memory, const struct python_layout *layout,
+				uint64_t hash, address_t object)
+{
+	struct python_text text = object_text(memory, layout, object);
+
+	return mix_bytes(memory, hash, text.address, text.length * text.unit);
+}
+
+uint64_t python_frame_key(const struct memory_reader *memory, const struct python_layout *layout,
+			  address_t frame)
+{
+	address_t code = python_reference(memory, frame + layout->frame.code);
+	address_t lines = object_word(memory, code, layout->code.lines);
+	uint64_t hash = mix(object_field(memory, code, layout->code.first_line, 4) << 32,
+			    (uint32_t)python_frame_offset(memory, layout, frame));
+
+	hash = mix_text(memory, layout, hash, object_word(memory, code, layout->code.name));
+	hash = mix_text(memory, layout, hash, module_name(memory, layout, frame));
+	hash = mix_text(memory, layout, hash, object_word(memory, code, layout->code.file));
+	return mix_bytes(memory, hash, lines + PYTHON_BYTES_TEXT,
+			 object_word(memory, lines, PYTHON_OBJECT_SIZE)) |
+	       1ULL << 63;
+}
+
 static uint8_t *add_parameter_names(const struct memory_reader *memory, const struct python_layout *layout,
 				    address_t code, struct python_names *names, uint8_t *to)
 {

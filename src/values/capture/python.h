@@ -10,6 +10,7 @@
 #include "values/capture/capture.h"
 
 enum { PYTHON_PARAMETERS_MAX = 32, PYTHON_NAME_MAX = 4095 };
+enum { PYTHON_LINKS_MAX = 1 << 16 }; /* in a list of the program's, which may be a cycle */
 
 /* The offsets that differ between versions of CPython for 64-bit processors. 0 if a version has no such
  * field. */
@@ -83,6 +84,12 @@ struct __attribute__((packed, may_alias)) python_value {
 	uint32_t kind; /* enum python_kind */
 };
 
+/* What the agent needs to find a thread's Python frames. All zero until a stop has found them. */
+struct python_thread {
+	address_t state;
+	struct python_layout layout;
+};
+
 /* When a thread's entries need the supervisor: see runtimes/python_calls.c. */
 struct python_guard {
 	struct range deep_stack;
@@ -114,3 +121,14 @@ address_t python_reference(const struct memory_reader *memory, address_t address
  */
 void python_name_frame(const struct memory_reader *memory, const struct python_layout *layout,
 		       address_t frame, uint8_t *names);
+
+/* How many bytes into its code a frame is. Negative before the first instruction. */
+int64_t python_frame_offset(const struct memory_reader *memory, const struct python_layout *layout,
+			    address_t frame);
+
+/*
+ * A hash of all that a frame's name and line are made from. It is not made from addresses, which other code
+ * may have next. It has the top bit set, unlike any address of code.
+ */
+uint64_t python_frame_key(const struct memory_reader *memory, const struct python_layout *layout,
+			  address_t frame);

@@ -226,7 +226,20 @@ static void walk_static(const struct walk *walk)
 	}
 }
 
-void dynamic_each_relocation(struct module *module, relocation_visitor *visit, void *context)
+/* The linker puts the relative relocations first, and counts them. */
+static void walk_main_table(const struct walk *walk, bool has_addends, bool skips_relative)
+{
+	const struct module *module = walk->module;
+	uint64_t size = dynamic_value(module, has_addends ? DT_RELASZ : DT_RELSZ);
+	uint64_t count = skips_relative ? dynamic_value(module, has_addends ? DT_RELACOUNT : DT_RELCOUNT) : 0;
+	uint64_t entry_size = module->word_size * (2 + has_addends);
+	uint64_t skipped = MIN(count, size / entry_size) * entry_size;
+
+	walk_table(walk, dynamic_value(module, has_addends ? DT_RELA : DT_REL) + skipped, size - skipped,
+		   has_addends);
+}
+
+static void walk_all(struct module *module, relocation_visitor *visit, void *context, bool skips_relative)
 {
 	struct walk walk = { module, visit, context };
 
@@ -234,11 +247,22 @@ void dynamic_each_relocation(struct module *module, relocation_visitor *visit, v
 		walk_static(&walk);
 		return;
 	}
-	walk_table(&walk, dynamic_value(module, DT_RELA), dynamic_value(module, DT_RELASZ), true);
-	walk_table(&walk, dynamic_value(module, DT_REL), dynamic_value(module, DT_RELSZ), false);
+	walk_main_table(&walk, true, skips_relative);
+	walk_main_table(&walk, false, skips_relative);
 	walk_table(&walk, dynamic_value(module, DT_JMPREL), dynamic_value(module, DT_PLTRELSZ),
 		   dynamic_value(module, DT_PLTREL) == DT_RELA);
-	walk_packed(&walk);
+	if (!skips_relative)
+		walk_packed(&walk);
+}
+
+void dynamic_each_relocation(struct module *module, relocation_visitor *visit, void *context)
+{
+	walk_all(module, visit, context, false);
+}
+
+void dynamic_each_binding(struct module *module, relocation_visitor *visit, void *context)
+{
+	walk_all(module, visit, context, true);
 }
 
 static void find_relocated_word(struct module *module, const struct relocation *relocation, void *context)

@@ -107,7 +107,7 @@ static GArray *collect_imports(struct module *module)
 	struct collection collection = { g_array_new(false, false, sizeof(struct import)), untyped };
 	const struct machine *machine = module->machine;
 
-	dynamic_each_relocation(module, add_import, &collection);
+	dynamic_each_binding(module, add_import, &collection);
 	g_array_sort(untyped, import_compare);
 
 	size_t count = 0;

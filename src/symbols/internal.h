@@ -149,6 +149,9 @@ typedef void relocation_visitor(struct module *module, const struct relocation *
 /* Visits all that is relocated at load time, whether by the loader or by a static program itself. */
 void dynamic_each_relocation(struct module *module, relocation_visitor *visit, void *context);
 
+/* The same, but it may leave out the relative relocations, which are most of them. */
+void dynamic_each_binding(struct module *module, relocation_visitor *visit, void *context);
+
 /* The pointer at a slot, as it is after relocation with no bias. It may go through every relocation. */
 address_t dynamic_pointer(struct module *module, address_t slot);
 

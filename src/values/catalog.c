@@ -346,12 +346,13 @@ struct wanted {
 	const char *library;	    /* NULL if unknown */
 	const char *const *runtime; /* more libraries, ending with NULL */
 	bool says_failure;	    /* of the last one found */
+	enum prototype_part part;
 };
 
 static struct signature *find_in_file(struct wanted *wanted, struct prototype_file *file)
 {
 	return file ? prototype_cache_function(wanted->edition->cache, file, wanted->name, wanted->origin,
-					       &wanted->says_failure)
+					       wanted->part, &wanted->says_failure)
 		    : NULL;
 }
 
@@ -399,10 +400,12 @@ static const struct signature *find_users(struct wanted *wanted)
 const struct signature *catalog_function(struct catalog *catalog, const struct abi *abi,
 					 struct module *module, const struct symbol *symbol)
 {
-	struct wanted wanted = {
-		edition_for(catalog, abi),	     symbol->name, ORIGIN_PROTOTYPE, module_name(module),
-		runtime_of_function(module, symbol), false
-	};
+	struct wanted wanted = { edition_for(catalog, abi),
+				 symbol->name,
+				 ORIGIN_PROTOTYPE,
+				 module_name(module),
+				 runtime_of_function(module, symbol),
+				 .part = PROTOTYPE_WHOLE };
 	const struct signature *signature = find_override(wanted.edition, module, NULL, symbol->name);
 
 	if (!signature)
@@ -426,14 +429,14 @@ const struct signature *catalog_resolver(struct catalog *catalog, const struct a
 
 static const struct signature *find_import(struct catalog *catalog, const struct abi *abi,
 					   struct module *importer, struct module *provider, const char *name,
-					   bool reads_dwarf)
+					   enum prototype_part part)
 {
 	struct wanted wanted = { edition_for(catalog, abi),
 				 name,
 				 ORIGIN_PROTOTYPE,
 				 provider ? module_name(provider) : NULL,
 				 runtime_of_import(provider, name),
-				 false };
+				 .part = part };
 	const struct signature *signature =
 		find_override(wanted.edition, provider ? provider : importer, importer, name);
 
@@ -445,7 +448,7 @@ static const struct signature *find_import(struct catalog *catalog, const struct
 			find_in_file(&wanted, library_file(wanted.edition, TIER_USER, module_name(importer)));
 	if (!signature)
 		signature = find_in_tier(&wanted, TIER_SHIPPED);
-	if (!signature && reads_dwarf)
+	if (!signature && part == PROTOTYPE_WHOLE)
 		signature = dwarf_signature_of_import(catalog->dwarf, abi, importer, provider, name);
 	if (!signature)
 		signature = find_in_tier(&wanted, TIER_SYSTEM);
@@ -457,35 +460,39 @@ static const struct signature *find_import(struct catalog *catalog, const struct
 const struct signature *catalog_import(struct catalog *catalog, const struct abi *abi,
 				       struct module *importer, struct module *provider, const char *name)
 {
-	return find_import(catalog, abi, importer, provider, name, true);
+	return find_import(catalog, abi, importer, provider, name, PROTOTYPE_WHOLE);
 }
 
 const struct signature *catalog_import_failure(struct catalog *catalog, const struct abi *abi,
 					       struct module *importer, struct module *provider,
 					       const char *name)
 {
-	return find_import(catalog, abi, importer, provider, name, false);
+	return find_import(catalog, abi, importer, provider, name, PROTOTYPE_RESULT);
 }
 
-static const struct signature *find_syscall(struct edition *edition, const char *name)
+static const struct signature *find_syscall(struct edition *edition, const char *name,
+					    enum prototype_part part)
 {
 	g_autofree char *prefixed = g_strconcat("SYS_", name, NULL);
-	struct wanted full = { edition, prefixed, ORIGIN_SYSCALL, syscall_library, NULL, false };
-	struct wanted bare = { edition, name, ORIGIN_SYSCALL, syscall_library, NULL, false };
+	struct wanted full = { edition, prefixed, ORIGIN_SYSCALL, syscall_library, .part = part };
+	struct wanted bare = { edition, name, ORIGIN_SYSCALL, syscall_library, .part = part };
 	const struct signature *signature = NULL;
 
-	for (int tier = 0; tier <= TIER_SHIPPED && !signature; tier++)
+	for (int tier = 0; name && tier <= TIER_SHIPPED && !signature; tier++)
 		if (!(signature = find_in_tier(&full, tier)))
 			signature = find_in_file(&bare, library_file(edition, tier, syscall_library));
-	return signature;
+	return signature ?: built_in(edition, &edition->unknown_syscall, unknown_syscall, ORIGIN_SYSCALL);
 }
 
 const struct signature *catalog_syscall(struct catalog *catalog, const struct abi *abi, const char *name)
 {
-	struct edition *edition = edition_for(catalog, abi);
-	const struct signature *signature = name ? find_syscall(edition, name) : NULL;
+	return find_syscall(edition_for(catalog, abi), name, PROTOTYPE_WHOLE);
+}
 
-	return signature ?: built_in(edition, &edition->unknown_syscall, unknown_syscall, ORIGIN_SYSCALL);
+const struct signature *catalog_syscall_failure(struct catalog *catalog, const struct abi *abi,
+						const char *name)
+{
+	return find_syscall(edition_for(catalog, abi), name, PROTOTYPE_RESULT);
 }
 
 const struct signature *catalog_raw_syscall(struct catalog *catalog, const struct abi *abi, const char *name)

@@ -47,13 +47,17 @@ const struct signature *catalog_resolver(struct catalog *catalog, const struct a
 const struct signature *catalog_import(struct catalog *catalog, const struct abi *abi,
 				       struct module *importer, struct module *provider, const char *name);
 
-/* The same, to learn only how it fails. Debug information cannot say that, so none is read. */
+/* The same, to learn only how it fails. It may have no parameters, and no debug information is read. */
 const struct signature *catalog_import_failure(struct catalog *catalog, const struct abi *abi,
 					       struct module *importer, struct module *provider,
 					       const char *name);
 
 /* A syscall with no prototype, or with a NULL name, gets six numbers and a number as its result. */
 const struct signature *catalog_syscall(struct catalog *catalog, const struct abi *abi, const char *name);
+
+/* The same, to learn only how it fails. */
+const struct signature *catalog_syscall_failure(struct catalog *catalog, const struct abi *abi,
+						const char *name);
 
 /* The same call with its arguments and result as hexadecimal words. */
 const struct signature *catalog_raw_syscall(struct catalog *catalog, const struct abi *abi, const char *name);

@@ -132,6 +132,12 @@ static struct callee *callee_new(struct session *session, const struct callee *k
 	return callee;
 }
 
+/* An injection is checked against them. */
+static bool needs_parameters(const struct session *session, const struct callee *callee)
+{
+	return (callee->wants & WANT_VALUES) || session->options->selection.injections->len;
+}
+
 static void set_signature(struct session *session, struct callee *callee, const struct signature *signature)
 {
 	callee->function.signature = signature;
@@ -283,7 +289,7 @@ static struct callee *find_import(struct space *space, const struct role *role)
 		return callee;
 	callee = callee_new(session, &key);
 	set_signature(session, callee,
-		      (callee->wants & WANT_VALUES ? catalog_import : catalog_import_failure)(
+		      (needs_parameters(session, callee) ? catalog_import : catalog_import_failure)(
 			      session->options->catalog, space->arch->abi, role->owner.image->module,
 			      provider ? provider->image->module : NULL, role->import->name));
 	pass_on_warning(session, role->owner.image->module);
@@ -461,10 +467,11 @@ struct callee *callee_of_syscall(struct session *session, const struct arch *arc
 	callee = callee_new(session, &key);
 	const struct syscall_set *raw = session->options->selection.raw_syscalls;
 	bool is_raw = name && raw && syscall_set_contains(raw, arch->syscalls, number);
+	__auto_type find = is_raw			       ? catalog_raw_syscall
+			   : needs_parameters(session, callee) ? catalog_syscall
+							       : catalog_syscall_failure;
 
-	set_signature(
-		session, callee,
-		(is_raw ? catalog_raw_syscall : catalog_syscall)(session->options->catalog, arch->abi, name));
+	set_signature(session, callee, find(session->options->catalog, arch->abi, name));
 	return callee;
 }
 

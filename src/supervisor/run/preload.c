@@ -96,7 +96,8 @@ void preload_syscalls(struct session *session)
 		const struct syscall_rule *rule = syscall_rule(session->syscall_rules, arch, number);
 
 		if (rule->selected && rule->name) {
-			catalog_syscall(session->options->catalog, arch->abi, rule->name);
+			(session->wants & WANT_VALUES ? catalog_syscall : catalog_syscall_failure)(
+				session->options->catalog, arch->abi, rule->name);
 			count++;
 		}
 	}

@@ -13,7 +13,7 @@ struct entry {
 	struct type *type;
 	struct prototype_file *imported;
 	struct signature *signature;
-	bool says_failure;
+	bool says_failure, omits_parameters;
 };
 
 struct prototype_file {
@@ -285,6 +285,8 @@ static void read_function(struct prototype_cache *cache, struct entry *entry, en
 	struct parser parser;
 
 	parser_begin(&parser, &reading, entry, 0);
+	parser.omits_parameters = entry->omits_parameters;
+
 	struct signature *signature = parse_function(&parser, origin, &entry->says_failure);
 
 	entry->signature = conclude(cache, entry, &parser.lexer) ? signature : NULL;
@@ -302,7 +304,8 @@ void prototype_cache_check(struct prototype_cache *cache, struct prototype_file 
 		if (entry->declaration->kind == DECLARATION_TYPE) {
 			read_type(cache, entry, 0);
 			read_postponed(cache);
-		} else if (entry->state == UNPARSED) {
+		} else if (entry->state == UNPARSED || (entry->state == PARSED && entry->omits_parameters)) {
+			entry->omits_parameters = false;
 			read_function(cache, entry, ORIGIN_PROTOTYPE);
 		}
 	}
@@ -321,14 +324,18 @@ const struct type *prototype_cache_type(struct prototype_cache *cache, struct pr
 }
 
 struct signature *prototype_cache_function(struct prototype_cache *cache, struct prototype_file *file,
-					   const char *name, enum signature_origin origin, bool *says_failure)
+					   const char *name, enum signature_origin origin,
+					   enum prototype_part part, bool *says_failure)
 {
 	struct entry *entry = find_entry(cache, file, DECLARATION_FUNCTION, name);
 
 	if (!entry || entry->state == BAD)
 		return NULL;
-	if (entry->state == UNPARSED || entry->signature->origin != origin)
+	if (entry->state == UNPARSED || entry->signature->origin != origin ||
+	    (entry->omits_parameters && part == PROTOTYPE_WHOLE)) {
+		entry->omits_parameters = part == PROTOTYPE_RESULT;
 		read_function(cache, entry, origin);
+	}
 	if (entry->signature && !entry->signature->model.word_size) {
 		signature_place(entry->signature, cache->options.abi);
 		signature_finish(entry->signature, cache->options.pool, cache->options.abi);

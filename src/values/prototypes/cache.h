@@ -10,6 +10,9 @@
 struct prototype_cache;
 struct prototype_file;
 
+/* The parameters are most of the work of reading a prototype, and are not needed to tell a failure. */
+enum prototype_part { PROTOTYPE_WHOLE, PROTOTYPE_RESULT };
+
 struct prototype_cache_options {
 	struct type_pool *pool;
 	const struct abi *abi;
@@ -44,4 +47,4 @@ const struct type *prototype_cache_type(struct prototype_cache *cache, struct pr
 /* The signature is finished. *says_failure tells whether the declaration has a fails clause. */
 struct signature *prototype_cache_function(struct prototype_cache *cache, struct prototype_file *file,
 					   const char *name, enum signature_origin origin,
-					   bool *says_failure);
+					   enum prototype_part part, bool *says_failure);

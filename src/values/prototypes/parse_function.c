@@ -80,6 +80,13 @@ static struct signature *make_signature(struct parser *parser, enum signature_or
 	return signature;
 }
 
+static void skip_parameters(struct lexer *lexer)
+{
+	for (int depth = 0; lexer->token.kind != TOKEN_END && (depth || !token_is(lexer->token, ")"));
+	     lexer_advance(lexer))
+		depth += token_is(lexer->token, "(") - token_is(lexer->token, ")");
+}
+
 /* Stops before the token that ends them. */
 static struct signature *parse_parameters(struct parser *parser, enum signature_origin origin)
 {
@@ -259,7 +266,8 @@ static bool parse_ending(struct parser *parser, struct signature *signature, con
 	if (parser->lexer.token.kind != TOKEN_END)
 		lexer_expected(&parser->lexer, says_failure ? "';'" : "'fails' or ';'");
 
-	check_type(&check, signature->result.type, NULL);
+	if (!parser->omits_parameters)
+		check_type(&check, signature->result.type, NULL);
 	for (uint32_t i = 0; i < signature->count; i++) {
 		check_type(&check, signature->parameters[i].type, NULL);
 		check_expression(&check, signature->parameters[i].computed, NULL);
@@ -284,6 +292,9 @@ struct signature *parse_function(struct parser *parser, enum signature_origin or
 
 	parse_name(parser, "the function's name");
 	lexer_expect(&parser->lexer, "(");
+	if (parser->omits_parameters)
+		skip_parameters(&parser->lexer);
+
 	struct signature *signature = parse_parameters(parser, origin);
 
 	if (!lexer_accept(&parser->lexer, ")"))

@@ -23,6 +23,7 @@ struct parser {
 	const char *path;	      /* of its file; NULL if it is in none */
 	family_lister *list_families; /* may be NULL */
 	struct circumstances circumstances;
+	bool omits_parameters; /* of a function, which then has none */
 	unsigned depth, steps;
 	unsigned *file_steps; /* those of all declarations in its file; NULL if it is in none */
 	const struct lender *lender;

@@ -91,6 +91,8 @@ static bool start(struct session *session, struct host *host, struct ftrace *ftr
 	g_autoptr(GArray) ended = g_array_new(false, false, sizeof(pid_t));
 	struct thread *program = NULL;
 
+	if (options->pid_count || options->selection.samples || ftrace)
+		front_begin_hiding(session->front);
 	if (options->selection.samples)
 		session->sampling = sampling_new(session, mappings_refresh);
 

@@ -34,7 +34,7 @@ struct front {
 	const int *request_signals;
 	signal_mask_t watched, endings;
 	struct job job; /* its program is 0 if none is launched */
-	bool may_hold_terminal, supervisor_has_ended, is_hidden;
+	bool may_hold_terminal, supervisor_has_ended, has_begun_hiding, is_hidden;
 	struct worker *hider; /* the supervisor's */
 	char *(*rescue)(struct guardian *);
 	struct guardian *guardian;
@@ -247,6 +247,10 @@ static int await_end(struct front *front, GError **error)
 	for (int timeout_ms = 0; !front->supervisor_has_ended || has_program(front);) {
 		take_signals(front, timeout_ms);
 		timeout_ms = follow_program(front);
+		if (front->job.has_ended && front->released) {
+			take_signals(front, 0);
+			witness_dismiss(&front->job.witness);
+		}
 		if (waitpid(front->supervisor, &status, WNOHANG) == front->supervisor) {
 			/* After front_note_crash(), the signal is raised again once the program is gone. */
 			if (WIFSIGNALED(status) && !(front->supervisor_lingers && front->error_code))
@@ -292,7 +296,7 @@ static void unmap_executable(void *unused)
 	process_name_unmap_executable();
 }
 
-void front_finish_leaving(struct front *front)
+void front_finish_hiding(struct front *front)
 {
 	if (front->is_hidden || (front->hider && !worker_is_done(front->hider)))
 		return;
@@ -319,6 +323,15 @@ bool front_leave(struct front *front)
 	process_name_set(SUPERVISOR_NAME);
 	if (front->job.program)
 		close(front->job.witness.socket);
+	prctl(PR_SET_PDEATHSIG, SIGTERM);
+	return !front_is_gone(front);
+}
+
+void front_begin_hiding(struct front *front)
+{
+	if (front->has_begun_hiding)
+		return;
+	front->has_begun_hiding = true;
 	proc_close_inherited();
 	process_name_begin_hiding();
 	front->is_hidden = !front->job.program;
@@ -326,8 +339,6 @@ bool front_leave(struct front *front)
 		process_name_unmap_executable();
 		process_name_finish_hiding(SUPERVISOR_NAME);
 	}
-	prctl(PR_SET_PDEATHSIG, SIGTERM);
-	return !front_is_gone(front);
 }
 
 pid_t front_pid(const struct front *front)

@@ -41,8 +41,14 @@ int front_wait(struct front *front, char *(*rescue)(struct guardian *), struct g
 /* Leaves the terminal's session, and takes a name of its own. False if the front process has gone. */
 bool front_leave(struct front *front);
 
-/* What a launch puts off, so that a short run never pays for it. It takes a few calls. */
-void front_finish_leaving(struct front *front);
+/*
+ * Closes what we have inherited, and keeps searches for the tracer's executable from finding us. It must come
+ * before any probe is placed or any worker is started. A launch leaves it until the program is in its exec.
+ */
+void front_begin_hiding(struct front *front);
+
+/* What a launch puts off for longer, so that a short run never pays for it. It takes a few calls. */
+void front_finish_hiding(struct front *front);
 
 pid_t front_pid(const struct front *front);
 bool front_is_gone(const struct front *front);

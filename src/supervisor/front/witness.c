@@ -122,9 +122,14 @@ void witness_watch_program(const struct witness *witness)
 	send(witness->socket, &(uint8_t){ REQUEST_WATCH }, 1, MSG_NOSIGNAL);
 }
 
-void witness_end(const struct witness *witness)
+void witness_dismiss(const struct witness *witness)
 {
 	kill(witness->pid, SIGKILL);
+}
+
+void witness_end(const struct witness *witness)
+{
+	witness_dismiss(witness);
 	waitpid(witness->pid, NULL, 0);
 	close(witness->socket);
 }

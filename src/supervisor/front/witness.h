@@ -28,4 +28,7 @@ enum signal_target witness_ask(struct witness *witness, int signal);
 /* The front process is about to stop. The watch lasts until the next question. */
 void witness_watch_program(const struct witness *witness);
 
+/* Lets it begin to die, which takes a while. Its answers are TARGET_UNKNOWN from then on. */
+void witness_dismiss(const struct witness *witness);
+
 void witness_end(const struct witness *witness);

@@ -16,6 +16,7 @@
 #include "base/error.h"
 #include "supervisor/control/resume.h"
 #include "supervisor/control/wait_queue.h"
+#include "supervisor/front/front.h"
 #include "supervisor/hits/syscall.h"
 #include "supervisor/objects/space.h"
 #include "supervisor/run/preload.h"
@@ -245,8 +246,10 @@ static void follow_to_exec(struct thread *thread, const char *path, GBytes **arg
 		    thread->session->options->ends_as_strace && !thread->session->has_started &&
 		    g_file_test(path, G_FILE_TEST_EXISTS))
 			report_failed_exec(thread, *arguments, (int)-stop.result);
-		bool is_exec = is_syscall && stop.is_entry &&
-			       !g_strcmp0(syscall_name(thread_arch(thread)->syscalls, stop.number), "execve");
+		const char *entered = is_syscall && stop.is_entry
+					      ? syscall_name(thread_arch(thread)->syscalls, stop.number)
+					      : NULL;
+		bool is_exec = !g_strcmp0(entered, "execve");
 
 		if (is_exec) {
 			struct capture capture = syscall_note_entry(thread, &stop);
@@ -256,8 +259,11 @@ static void follow_to_exec(struct thread *thread, const char *path, GBytes **arg
 		}
 		resume_thread(thread, thread->stop.kind == STOP_GROUP ? RESUME_LISTEN : RESUME_SYSCALL,
 			      thread->stop.kind == STOP_SIGNAL ? thread->stop.signal : 0);
-		if (is_exec)
+		/* Installing a filter takes the kernel about as long as an exec. */
+		if (is_exec || !g_strcmp0(entered, "seccomp"))
 			preload_syscalls(thread->session);
+		if (is_exec)
+			front_begin_hiding(thread->session->front);
 	}
 }
 

@@ -169,7 +169,7 @@ void loop_run(struct session *session)
 		if (is_due) {
 			counting_report(session);
 			if (pace.flush_at)
-				front_finish_leaving(session->front);
+				front_finish_hiding(session->front);
 			debug_files_poll(session);
 			descriptors_expire(session, now);
 			notice_flood(session, &pace, now);

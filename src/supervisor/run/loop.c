@@ -33,10 +33,11 @@ enum {
 	LONG_SPIN_NS = 1000000, /* while records come, which shows that the program has a core */
 	PEEK_NS = 8000,		/* each look at a ring's head takes its cache line from the writer */
 	LULL_NS = 25000,
+	COLLECT_GAP_NS = 1200,
 };
 
 struct pace {
-	uint64_t flush_at, busy_at, peeked_at, sliced_at, recorded_at;
+	uint64_t flush_at, busy_at, collected_at, peeked_at, sliced_at, recorded_at;
 	uint64_t jump_hits; /* as of recorded_at */
 	uint64_t counted_at, counted_hits;
 	bool is_spinning;
@@ -122,6 +123,18 @@ static void advance_arming(struct space *space, struct pace *pace)
 	pace->sliced_at = session_now(session);
 }
 
+/* Each wait takes cache lines and locks from a thread that is waking or stopping, so a spin leaves gaps
+ * between them. */
+static bool collect(struct session *session, struct pace *pace)
+{
+	if (pace->is_spinning && session_now(session) - pace->collected_at < COLLECT_GAP_NS)
+		return false;
+	bool has_reports = wait_queue_collect(session);
+
+	pace->collected_at = session_now(session);
+	return has_reports;
+}
+
 void loop_run(struct session *session)
 {
 	struct pace pace = { .spin_credit = SPIN_CREDIT_MAX };
@@ -132,7 +145,7 @@ void loop_run(struct session *session)
 		alarms_note_progress();
 		bool is_busy = mailbox_serve(session);
 
-		is_busy |= wait_queue_collect(session);
+		is_busy |= collect(session, &pace);
 
 		while (wait_queue_next(session, &report)) {
 			dispatch_report(session, &report);

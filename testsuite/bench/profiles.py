@@ -167,10 +167,11 @@ class Load:
 
 
 def leaks(plan: Plan) -> Iterator[Row]:
-    load = words(plan.size(1_000_000))
-    ours, theirs = plan.medians(partial(timed, f"{TRACER} --leaks -o leaks.txt {load}"),
-                                partial(timed, f"heaptrack -o peer {load}"))
-    yield Row("words: whole run, `--leaks`", "s", ours, Figure("heaptrack", theirs))
+    blocks = f"/usr/bin/python3 -c 'kept = [bytes(1000) for _ in range({plan.size(200_000)})]'"
+    for name, load in (("words", words(plan.size(1_000_000))), ("Python", blocks)):
+        ours, theirs = plan.medians(partial(timed, f"{TRACER} --leaks -o leaks.txt {load}"),
+                                    partial(timed, f"heaptrack -o peer {load}"))
+        yield Row(f"{name}: whole run, `--leaks`", "s", ours, Figure("heaptrack", theirs))
 
 
 def python(plan: Plan) -> Iterator[Row]:

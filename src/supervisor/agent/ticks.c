@@ -36,11 +36,6 @@ struct tick_anchor ticks_anchor(const struct session *session)
 	return anchor;
 }
 
-static int compare_ticks(const void *a, const void *b)
-{
-	return compare_numbers(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* The median, since a program meets the usual conditions and not the best. */
 static uint64_t ticks_of_round(struct thread_buffer *buffer, const uint8_t *code, int calls)
 {
@@ -55,7 +50,7 @@ static uint64_t ticks_of_round(struct thread_buffer *buffer, const uint8_t *code
 			((void (*)(void))code)();
 		spent[round] = ticks() - start;
 	}
-	qsort(spent, ROUNDS, sizeof *spent, compare_ticks);
+	qsort(spent, ROUNDS, sizeof *spent, compare_words);
 	return spent[ROUNDS / 2];
 }
 

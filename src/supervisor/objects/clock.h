@@ -3,13 +3,13 @@
 
 #include "linux-gnu/schedule.h"
 
-enum { STOP_SITES = 1024 };
+enum { STOP_SITES = 1024, HOOK_MEANS_A_ROUND = 24 };
 
 /* See hook_cost.h. */
 struct hook_estimate {
 	uint64_t calibrated_ns;
 	uint32_t round, means, sites; /* the second and third are counts in this round */
-	uint64_t least_ns;
+	uint64_t means_ns[HOOK_MEANS_A_ROUND];
 };
 
 struct session_clock {

@@ -1,5 +1,8 @@
 #include "supervisor/timing/hook_cost.h"
 
+#include <stdlib.h>
+
+#include "base/compare.h"
 #include "supervisor/objects/session.h"
 
 enum {
@@ -7,7 +10,6 @@ enum {
 	SAMPLED = 64,
 	GAP_MAX_HOOKS = 4, /* a longer gap is taken as this long */
 	MEAN_OF = 128,
-	MEANS_A_ROUND = 24,
 	SITES_A_ROUND_MIN = 6, /* fewer may all follow real work */
 	EXCESS_SHARE = 3,      /* the cost is at most this fraction above the calibrated one */
 };
@@ -16,16 +18,18 @@ static void note_mean(struct session_clock *clock, struct known_hook_site *site,
 {
 	struct hook_estimate *estimate = &clock->hook_estimate;
 
-	estimate->least_ns = estimate->means++ ? MIN(estimate->least_ns, mean_ns) : mean_ns;
+	estimate->means_ns[estimate->means++] = mean_ns;
 	estimate->sites += site->gaps.round != estimate->round + 1;
 	site->gaps.round = estimate->round + 1;
-	if (estimate->means < MEANS_A_ROUND)
+	if (estimate->means < HOOK_MEANS_A_ROUND)
 		return;
-	uint64_t most_ns = estimate->calibrated_ns;
+	bool has_many_sites = estimate->sites >= SITES_A_ROUND_MIN;
+	uint64_t most_ns =
+		estimate->calibrated_ns + (has_many_sites ? estimate->calibrated_ns / EXCESS_SHARE : 0);
 
-	if (estimate->sites >= SITES_A_ROUND_MIN)
-		most_ns += most_ns / EXCESS_SHARE;
-	clock->hook_ns = CLAMP(estimate->least_ns, estimate->calibrated_ns / 2 + 1, most_ns);
+	qsort(estimate->means_ns, HOOK_MEANS_A_ROUND, sizeof *estimate->means_ns, compare_words);
+	clock->hook_ns = CLAMP(estimate->means_ns[has_many_sites ? HOOK_MEANS_A_ROUND / 4 : 0],
+			       estimate->calibrated_ns / 2 + 1, most_ns);
 	estimate->means = estimate->sites = 0;
 	estimate->round++;
 }

@@ -3,7 +3,8 @@
  * real code costs a few nanoseconds more, which over millions of calls would favour the smallest functions.
  *
  * The mean time before a site's records is the hook's cost plus the program's work. Among many hot sites,
- * some follow next to no work, so the least of those means is close to the cost.
+ * a good part follow next to no work, so the lower quartile of those means is close to the usual cost. Among
+ * few, the least is taken.
  */
 #pragma once
 

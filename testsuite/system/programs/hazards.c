@@ -193,18 +193,22 @@ SCENARIO(forks_beside_a_blocked_thread)
 	thread_join(other);
 }
 
-static void beside_a_blocked_thread(void (*act)(void))
+static void act_beside(void *(*rival)(void *), void (*act)(void), int times)
 {
-	ticks(100);
-
-	pthread_t other = thread_start(tick_with_signals_blocked, NULL);
+	pthread_t other = thread_start(rival, NULL);
 
 	while (!has_blocked)
 		usleep(500);
-	REPEAT(300)
+	REPEAT(times)
 		act();
 	is_over = true;
 	thread_join(other);
+}
+
+static void beside_a_blocked_thread(void (*act)(void))
+{
+	ticks(100);
+	act_beside(tick_with_signals_blocked, act, 300);
 }
 
 static void raise_signals(void)
@@ -258,15 +262,7 @@ static void catch_beside(void *(*rival)(void *))
 		usleep(1);
 		ticks(1);
 	}
-
-	pthread_t other = thread_start(rival, NULL);
-
-	while (!has_blocked)
-		usleep(500);
-	REPEAT(700)
-		raise_signals();
-	is_over = true;
-	thread_join(other);
+	act_beside(rival, raise_signals, 700);
 	REQUIRE(alarms == 1400);
 }
 

@@ -22,7 +22,7 @@ WAITS = {
     "connect_unix": ("connect", "EAGAIN"),
 }
 AGE_MS = 400  # of a wait at the attach
-knows_age = pytest.mark.skipif(not Path("/proc/self/sched").exists(), reason="the kernel does not say when a thread ran")
+knows_age = pytest.mark.skipif(not Path("/proc/self/sched").exists(), reason="it needs /proc/PID/sched")
 FILLED_FIRST = ["send"]  # by the same syscall, until that fails
 
 

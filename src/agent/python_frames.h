@@ -39,7 +39,7 @@ static inline uint32_t python_frames_add_run(struct python_frames *frames, const
 	for (address_t frame; start < AGENT_FRAMES_MAX && (frame = python_walk_next(&frames->walk));
 	     count = ++start) {
 		addresses[start] = python_frame_key(NULL, frames->walk.layout, frame);
-		frames->has_failed |= !unwind_cache_find(cache, addresses[start], &rule);
+		frames->has_failed |= !addresses[start] || !unwind_cache_find(cache, addresses[start], &rule);
 	}
 	return count;
 }

@@ -111,14 +111,16 @@ static inline uint64_t mix(uint64_t hash, uint64_t word)
 	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-/* The bytes start at a multiple of 8. Where there are too many to read, their address stands for the rest. */
+/* The bytes start at a multiple of 8. Returns 0 if they are too many to read at each hit, or if hash is 0. */
 static inline uint64_t mix_bytes(const struct memory_reader *memory, uint64_t hash, address_t bytes,
 				 uint64_t size)
 {
-	enum { HASHED_MAX = 128 };
+	enum { HASHED_MAX = 256 << 10 };
 
-	hash = mix(hash, size > HASHED_MAX ? size ^ bytes << 16 : size);
-	for (uint64_t at = 0; at < least(size, HASHED_MAX); at += sizeof(uint64_t)) {
+	if (!hash || size > HASHED_MAX)
+		return 0;
+	hash = mix(hash, size);
+	for (uint64_t at = 0; at < size; at += sizeof(uint64_t)) {
 		uint64_t excess = sizeof(uint64_t) - least(size - at, sizeof(uint64_t));
 
 		hash = mix(hash, object_word(memory, bytes, at) << excess * 8);
@@ -145,9 +147,9 @@ uint64_t python_frame_key(const struct memory_reader *memory, const struct pytho
 	hash = mix_text(memory, layout, hash, object_word(memory, code, layout->code.name));
 	hash = mix_text(memory, layout, hash, module_name(memory, layout, frame));
 	hash = mix_text(memory, layout, hash, object_word(memory, code, layout->code.file));
-	return mix_bytes(memory, hash, lines + PYTHON_BYTES_TEXT,
-			 object_word(memory, lines, PYTHON_OBJECT_SIZE)) |
-	       1ULL << 63;
+	hash = mix_bytes(memory, hash, lines + PYTHON_BYTES_TEXT,
+			 object_word(memory, lines, PYTHON_OBJECT_SIZE));
+	return hash ? hash | 1ULL << 63 : 0;
 }
 
 static uint8_t *add_parameter_names(const struct memory_reader *memory, const struct python_layout *layout,

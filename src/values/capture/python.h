@@ -128,7 +128,7 @@ int64_t python_frame_offset(const struct memory_reader *memory, const struct pyt
 
 /*
  * A hash of all that a frame's name and line are made from. It is not made from addresses, which other code
- * may have next. It has the top bit set, unlike any address of code.
+ * may have next. It has the top bit set, unlike any address of code. 0 if the frame's code is huge.
  */
 uint64_t python_frame_key(const struct memory_reader *memory, const struct python_layout *layout,
 			  address_t frame);

@@ -38,9 +38,10 @@ def play(rounds):
 
 
 def generate():
-    """Each piece of code is freed before the next is made, so they share their addresses."""
+    """Each piece of code is freed before the next is made, so they share their addresses. They differ only at the end."""
     for turn in range(40):
-        exec(compile("\n" * (turn % 5) + "mark()", f"<piece {turn % 8}>", "exec"))
+        source = "word = 1\n" * 100 + "\n" * (turn % 5) + "mark()"
+        exec(compile(source, f"<{'long ' * 40}piece {turn % 8}>", "exec"))
 
 
 def call_back():

@@ -86,6 +86,12 @@ def test_the_programs_own_function_has_allocated(tracer, shapes):
     assert (rows["fill"], rows["leaf"]) == (5 * 50, 2 * 50 + 20)
 
 
+def test_a_wrapper_of_the_allocator_is_passed_over(cli, build):
+    allocators = cli.trace("--leaks", build("wrappers.c")).of_kind("allocator")
+    assert {row["caller"]: row["allocated"]["bytes"] for row in allocators} == {
+        "make_key": 10, "make_value": 200, "grow_by_realloc": 3000}
+
+
 def test_jumps_give_the_stacks_that_traps_do(cli, shapes):
     def stacks(form):
         trace = cli.trace(f"--probes={form}", "-k", "--func", "leaf", "-e", "malloc", "-e", "trace=getppid",

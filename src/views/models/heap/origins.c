@@ -17,6 +17,12 @@ static const char *const wrappers[] = { "strdup",     "strndup",     "xmalloc",	
 					"g_malloc_n", "g_malloc0_n", "g_realloc", "g_realloc_n",
 					"g_strdup",   "g_strndup",   "g_memdup2", NULL };
 
+/* A function that may be the program's own wrapper of an allocator. */
+struct suspect {
+	const struct code_location *first_caller;
+	bool has_other_callers;
+};
+
 static guint hash_frame(const void *key)
 {
 	const struct origin_frame *frame = key;
@@ -43,12 +49,14 @@ void origins_init(struct origins *origins)
 {
 	origins->by_hash = g_hash_table_new_full(NULL, NULL, NULL, free_chain);
 	origins->frames = g_hash_table_new_full(hash_frame, equal_frames, g_free, NULL);
+	origins->suspects = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
 }
 
 void origins_clear(struct origins *origins)
 {
 	g_hash_table_unref(origins->by_hash);
 	g_hash_table_unref(origins->frames);
+	g_hash_table_unref(origins->suspects);
 }
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
@@ -94,16 +102,46 @@ static bool has_stack(const struct origin *origin, struct backtrace stack)
 	return !frame;
 }
 
+/* As zmalloc_usable, Perl_safesyscalloc and CRYPTO_zalloc are. */
+static bool is_named_like_allocator(const char *name)
+{
+	for (const char *found = name; (found = strcasestr(found, "alloc")); found++) {
+		if (found > name && strchr("mczpMCZ", found[-1]))
+			return true;
+	}
+	return strcasestr(name, "realloc") || g_str_has_suffix(name, "strdup") ||
+	       g_str_has_suffix(name, "strndup");
+}
+
+static const struct suspect *note_suspect(struct origins *origins, const struct origin_frame *frame)
+{
+	const char *name = frame->location->function;
+
+	if (!name || !frame->caller || !is_named_like_allocator(name))
+		return NULL;
+	struct suspect *suspect = g_hash_table_lookup(origins->suspects, name);
+
+	if (!suspect) {
+		suspect = g_memdup2(&(struct suspect){ .first_caller = frame->caller->location },
+				    sizeof *suspect);
+		g_hash_table_insert(origins->suspects, (char *)name, suspect);
+	}
+	suspect->has_other_callers |= frame->caller->location != suspect->first_caller;
+	return suspect;
+}
+
 static const struct origin_frame *intern(struct origins *origins, struct backtrace stack)
 {
 	struct origin_frame *frame = NULL;
 
 	for (uint32_t i = stack.count; i--;) {
-		struct origin_frame key = { stack.locations[i], frame };
+		struct origin_frame key = { stack.locations[i], .caller = frame };
 
 		frame = g_hash_table_lookup(origins->frames, &key);
-		if (!frame)
-			g_hash_table_add(origins->frames, frame = g_memdup2(&key, sizeof key));
+		if (frame)
+			continue;
+		key.suspect = note_suspect(origins, &key);
+		g_hash_table_add(origins->frames, frame = g_memdup2(&key, sizeof key));
 	}
 	return frame;
 }
@@ -150,7 +188,8 @@ const struct origin_frame *origin_own_frame(const struct origin *origin)
 {
 	const struct origin_frame *frame = origin->innermost;
 
-	while (frame && is_library(frame->location))
+	while (frame &&
+	       (is_library(frame->location) || (frame->suspect && frame->suspect->has_other_callers)))
 		frame = frame->caller;
 	/* The program's entry point is below the C library's own start-up. */
 	return frame && g_strcmp0(frame->location->function, "_start") != 0 ? frame : origin->innermost;

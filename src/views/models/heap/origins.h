@@ -11,6 +11,7 @@
 struct origin_frame {
 	const struct code_location *location;
 	const struct origin_frame *caller; /* NULL for the outermost */
+	const struct suspect *suspect;	   /* private: NULL unless its function is named like an allocator */
 };
 
 /* An allocator or a syscall, with the stack that called it. Equal ones are one object. */
@@ -22,6 +23,7 @@ struct origin {
 
 struct origins {
 	GHashTable *by_hash, *frames;
+	GHashTable *suspects; /* by name */
 };
 
 void origins_init(struct origins *origins);
@@ -31,6 +33,7 @@ const struct origin *origins_find(struct origins *origins, const struct event *e
 
 /*
  * The first frame that is the program's own doing: outside the C and C++ libraries, Rust's, and wrappers such
- * as xmalloc. If there is none, the innermost.
+ * as xmalloc. A function counts as one if it is named like an allocator, and is called from several places.
+ * If there is none, the innermost.
  */
 const struct origin_frame *origin_own_frame(const struct origin *origin);

@@ -20,7 +20,7 @@ enum {
 	RUN_NOISE_PERCENT = 2,
 	CPU_NOISE_NS = 1000000,
 	WAIT_NOISE_NS = 20000000,
-	SAMPLE_NOISE_DEVIATIONS = 3,
+	SAMPLE_NOISE_DEVIATIONS = 4, /* among hundreds of functions, some are off by three */
 };
 
 static const enum column_key shown[] = { COLUMN_CALLS, COLUMN_ERRORS, COLUMN_TOTAL, COLUMN_SELF };

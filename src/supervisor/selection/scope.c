@@ -59,7 +59,8 @@ bool scope_covers_entries(const struct scope *scope, const struct module *module
 		any_covers(selection->functions, module, is_main));
 }
 
-/* What -pg and -finstrument-functions have each function call. */
+/* What -pg and -finstrument-functions have each function call, and what starts and ends the profile of -pg.
+ */
 static bool is_profiling_hook(const char *name)
 {
 	static const char *const hooks[] = { "mcount",
@@ -68,7 +69,11 @@ static bool is_profiling_hook(const char *name)
 					     "__gnu_mcount_nc",
 					     "__mcount_internal",
 					     "__cyg_profile_func_enter",
+					     "__cyg_profile_func_enter_bare",
 					     "__cyg_profile_func_exit",
+					     "monstartup",
+					     "__monstartup",
+					     "_mcleanup",
 					     NULL };
 
 	return g_strv_contains(hooks, name);

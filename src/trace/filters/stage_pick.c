@@ -199,7 +199,7 @@ static enum verdict pick_flush(struct sink *sink, uint64_t time_ns)
 	struct pick_stage *self = (struct pick_stage *)sink;
 	enum verdict verdict = VERDICT_CONTINUE;
 
-	if (time_ns > self->flushed_ns + 2 * DELIVERY_NS)
+	if (time_ns > self->flushed_ns + DELIVERY_NS)
 		self->watched_ns = time_ns;
 	self->flushed_ns = time_ns;
 	for (guint i = 0; self->threshold_ns && i < self->calls.stacks->len; i++) {

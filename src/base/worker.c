@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { LONG_SLICE_NS = 10000000 };
+enum { LONG_SLICE_NS = 10000000, STACK_SIZE = 1 << 20 /* the usual 8 MiB would count under ulimit -v */ };
 
 struct worker {
 	void (*work)(void *data);
@@ -82,6 +82,7 @@ struct worker *worker_start(void (*work)(void *data), void *data)
 	worker->work = work;
 	worker->data = data;
 	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 	block_all_but_crashes(&attributes);
 	worker->has_thread = pthread_create(&worker->thread, &attributes, run, worker) == 0;
 	pthread_attr_destroy(&attributes);

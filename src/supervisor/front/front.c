@@ -78,13 +78,12 @@ static void choose_signals(struct front *front, const struct supervisor_options 
 		front->watched &= ~(signal_bit(SIGTSTP) | signal_bit(SIGTTIN) | signal_bit(SIGTTOU));
 }
 
-/* The supervisor keeps a descriptor for each module and each process. */
-static void raise_descriptor_limit(void)
+static void raise_soft_limit(int resource)
 {
-	struct rlimit files;
+	struct rlimit limit;
 
-	getrlimit(RLIMIT_NOFILE, &files);
-	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	getrlimit(resource, &limit);
+	setrlimit(resource, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
 struct front *front_fork(const struct supervisor_options *options, pid_t program, bool *is_supervisor,
@@ -108,10 +107,12 @@ struct front *front_fork(const struct supervisor_options *options, pid_t program
 		return NULL;
 	}
 	*is_supervisor = supervisor == 0;
-	if (*is_supervisor)
-		raise_descriptor_limit();
-	else
+	if (*is_supervisor) { /* it keeps each module open and mapped */
+		raise_soft_limit(RLIMIT_NOFILE);
+		raise_soft_limit(RLIMIT_AS);
+	} else {
 		front->supervisor = supervisor;
+	}
 	return front;
 }
 
@@ -133,6 +134,7 @@ static void end_trace(struct front *front, int signal)
 		front->walks_out = true;
 	} else {
 		kill(front->supervisor, has_program(front) ? FRONT_SIGNAL_GRACE : SIGTERM);
+		kill(front->supervisor, SIGCONT); /* the program stands still while the supervisor does */
 	}
 }
 
@@ -234,8 +236,12 @@ static int report_death(const struct front *front, int signal, GError **error)
 	if (front->last_straw)
 		return W_EXITCODE(0, front->last_straw);
 	g_autofree char *number = g_strdup_printf("%d", signal), *outcome = front->rescue(front->guardian);
+	bool is_limited = signal != SIGKILL && proc_is_limited(front->pid, RLIMIT_AS);
 
-	fail(error, ERROR_FAILED, "the supervisor died of SIG%s; %s", sigabbrev_np(signal) ?: number,
+	fail(error, ERROR_FAILED, "the supervisor died of SIG%s%s; %s", sigabbrev_np(signal) ?: number,
+	     is_limited ? ", perhaps for lack of memory under ulimit -v, which prlimit can set for the "
+			  "program alone"
+			: "",
 	     outcome);
 	return W_EXITCODE(ERROR_FAILED, 0);
 }

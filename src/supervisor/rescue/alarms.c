@@ -265,6 +265,7 @@ void alarms_arm(struct session *session, sigjmp_buf *after_stall)
 	alarms.session = session;
 	alarms.after_stall = after_stall;
 	worker_set_crash_stack();
+	atexit(abort); /* we end by _exit(), but libdw calls exit() if it runs out of memory */
 	for (int signal = 1; signal < NSIG; signal++) {
 		struct sigaction action = { .sa_sigaction = actions[signal].handler,
 					    .sa_flags = SA_SIGINFO | actions[signal].flags };

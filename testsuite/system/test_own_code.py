@@ -134,6 +134,14 @@ def test_program_claims_the_tracers_addresses(tracer, own_code, claim):
     trace.assert_counts({"func:work": CALLS})
 
 
+def test_failed_check_of_its_own_code_is_explained_last(tracer, own_code):
+    steps = [own_code, "steps", "abort_if_probed"]
+    result = tracer.run("-c", *WORK, *steps)
+    assert result.status == -signal.SIGABRT
+    assert "it may check its own code; --exclude-func" in result.stderr.splitlines()[-1]
+    assert tracer.run("-e", "trace=all", "--probes=trap", *steps).status == 0
+
+
 def test_crash_that_a_probe_has_caused_is_explained_last(tracer, own_code):
     steps = [own_code, "steps", "save", "crash_if_changed"]
     result = tracer.run("-c", *WORK, *steps)

@@ -318,4 +318,13 @@ void copies_note_crash(struct thread *thread, const siginfo_t *info)
 				 "process %d got SIG%s, and it changes or generates code, so it may have "
 				 "copied a probe; " ADVICE,
 				 thread->process->pid, sigabbrev_np(info->si_signo));
+
+	/* A program can read its code without our knowing. One that dislikes what it finds ends on purpose.
+	 */
+	if (thread->session->options->explains_crashes && g_hash_table_size(space->probes) &&
+	    text_is_changed(&space->text) &&
+	    (info->si_signo == SIGABRT || info->si_signo == SIGILL || info->si_signo == SIGTRAP))
+		session_conclude(thread->session,
+				 "if process %d gets no SIG%s untraced, it may check its own code; " ADVICE,
+				 thread->process->pid, sigabbrev_np(info->si_signo));
 }

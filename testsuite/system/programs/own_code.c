@@ -342,6 +342,18 @@ STEP(claim_by_madvise)
 	REQUIRE(madvise(find_foreign_area(), AREA, MADV_DONTNEED) < 0);
 }
 
+/* It compares a function with what the compiler has made of it, and changes nothing. */
+STEP(abort_if_probed)
+{
+	extern char __executable_start[];
+	uint8_t bytes[8];
+
+	REQUIRE(pread(open(own_path, O_RDONLY), bytes, sizeof bytes, (char *)work - __executable_start) ==
+		sizeof bytes);
+	if (memcmp(bytes, (void *)work, sizeof bytes) != 0)
+		abort();
+}
+
 SCENARIO(steps)
 {
 	allow_tracers();

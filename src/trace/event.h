@@ -181,10 +181,12 @@ struct sched_event {
 
 /* It ends at the event's time. The tracer's part comes first. */
 struct pause_event {
-	uint64_t cost_ns;  /* the tracer's doing, which is in no duration */
-	uint64_t wait_ns;  /* the program's own wait */
-	uint64_t doubt_ns; /* how much of the program's work may have been taken for the tracer's */
-	uint64_t hook_ns;  /* what the tracer costs, besides pauses, at each enter and each leave */
+	uint64_t cost_ns;   /* the tracer's doing, which is in no duration */
+	uint64_t wait_ns;   /* the program's own wait */
+	uint64_t doubt_ns;  /* how much of the program's work may have been taken for the tracer's */
+	uint64_t hook_ns;   /* what the tracer costs, besides pauses, at each enter and each leave */
+	uint64_t worked_ns; /* in an empty pause at a thread's end: all its work while traced, in calls or
+			       not; else 0 */
 };
 
 struct counter_event {

@@ -89,7 +89,7 @@ static const struct event_layout layouts[] = {
 	[EVENT_REQUEST] = { 0 },
 	[EVENT_PAUSE] = { 33,
 			  { EVENT(64, pause.cost_ns), EVENT(64, pause.wait_ns), EVENT(64, pause.doubt_ns),
-			    EVENT(64, pause.hook_ns) } },
+			    EVENT(64, pause.hook_ns), EVENT(64, pause.worked_ns) } },
 	[EVENT_DIRECTORY] = { 26, { EVENT(STRING, path) } },
 	[EVENT_SAMPLE] = { 40, { EVENT(64, sample.cpu_ns), EVENT(BOOL, sample.ends_in_call) } },
 	[EVENT_SCAN] = { 41, { EVENT(CAPTURE, scan.lost) } },

@@ -8,6 +8,8 @@
 #include "views/namesakes.h"
 #include "views/words.h"
 
+enum { OUTSIDE_MIN_NS = 10000000, OUTSIDE_SHARE = 10 }; /* see outside_cpu() */
+
 struct summary {
 	struct view view;
 	struct profile profile;
@@ -18,7 +20,8 @@ struct entry {
 	const struct profile_row *row;
 	uint64_t values[COLUMN_COUNT];
 	bool is_uncertain;
-	GArray *members; /* of a sum: struct entry */
+	GArray *members;    /* of a sum: struct entry */
+	uint64_t worked_ns; /* of a thread or of the whole: its CPU time, in calls or not */
 };
 
 /* What is printed. */
@@ -39,6 +42,19 @@ static void add_up(struct entry *sum, const struct entry *entry)
 	for (int key = 0; key < COLUMN_COUNT; key++)
 		if (columns[key].adds_up)
 			sum->values[key] += entry->values[key];
+}
+
+/* The CPU time that no row has, as that of generated code. 0 if that is too little to tell from noise. */
+static uint64_t outside_cpu(const struct entry *sum)
+{
+	uint64_t outside_ns = sum->worked_ns - MIN(sum->values[COLUMN_CPU], sum->worked_ns);
+
+	return outside_ns >= MAX(OUTSIDE_MIN_NS, sum->worked_ns / OUTSIDE_SHARE) ? outside_ns : 0;
+}
+
+static uint64_t all_cpu(const struct entry *sum)
+{
+	return sum->values[COLUMN_CPU] + outside_cpu(sum);
 }
 
 /* Large values come first, and names in alphabetical order. */
@@ -74,6 +90,8 @@ static int compare_groups(const void *a, const void *b, void *context)
 
 	if (key == COLUMN_NAME)
 		return first->tid - second->tid ?: strcmp(first->function->module, second->function->module);
+	if (key == COLUMN_CPU)
+		return compare_numbers(all_cpu(b), all_cpu(a));
 	return compare_by(options, columns[key].adds_up ? key : COLUMN_SELF, a, b);
 }
 
@@ -93,6 +111,20 @@ static struct entry *find_group(struct report *report, GHashTable *positions, co
 	return &g_array_index(report->groups, struct entry, position - 1);
 }
 
+/* A thread that has made no call gets a group only if it has been busy. */
+static void add_work(struct report *report, GHashTable *positions, const struct profile *profile)
+{
+	if (!profile->tells_waits || profile->samples)
+		return;
+	report->whole.worked_ns = profile->worked_ns;
+	for (unsigned i = 0; i < profile->threads->len; i++) {
+		const struct profile_row *thread = profile->threads->pdata[i];
+
+		if (thread->self_ns >= OUTSIDE_MIN_NS)
+			find_group(report, positions, thread)->worked_ns += thread->self_ns;
+	}
+}
+
 static void gather(struct report *report, const struct profile *profile)
 {
 	g_autoptr(GHashTable) positions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -110,6 +142,7 @@ static void gather(struct report *report, const struct profile *profile)
 		if (MAX(entry.row->calls, entry.row->samples) >= report->options->min_calls)
 			g_array_append_val(group->members, entry);
 	}
+	add_work(report, positions, profile);
 	g_array_sort_with_data(report->groups, compare_groups, (void *)report->options);
 	for (unsigned i = 0; i < report->groups->len; i++)
 		g_array_sort_with_data(g_array_index(report->groups, struct entry, i).members,
@@ -219,6 +252,11 @@ static void table_group(const struct report *report, const struct entry *group)
 		g_string_append_printf(report->out, "thread %d of process %d%s", row->tid, row->pid,
 				       name ? ": " : "");
 		text_name(report->out, name ?: "");
+		if (outside_cpu(group)) {
+			text_append(report->out, " (and ");
+			words_duration(report->out, outside_cpu(group));
+			text_append(report->out, " of CPU outside these calls)");
+		}
 	} else {
 		text_name(report->out, *row->function->module ? row->function->module : "(unknown module)");
 	}
@@ -279,6 +317,11 @@ static void table_footer(const struct report *report, const struct profile *prof
 	if (report->has_uncertain && (report->shown & 1U << COLUMN_SELF))
 		text_append(out,
 			    "A time with ? is too short, beside the cost of measuring it, to be trusted.\n");
+	if (outside_cpu(&report->whole)) {
+		text_append(out, "Another ");
+		words_duration(out, outside_cpu(&report->whole));
+		text_append(out, " of CPU time was outside these calls; --sample shows where.\n");
+	}
 	if (has_absences(profile)) {
 		table_absence(out, "Threads blocked ", profile->blocked);
 		table_absence(out, ", and were pre-empted ", profile->preempted);
@@ -336,6 +379,8 @@ static void json_values(const struct report *report, const struct entry *entry, 
 		json_key(report->out, columns[key].field);
 		write_raw_value(report, entry, key);
 	}
+	if (outside_cpu(entry))
+		json_number(report->out, "outside_cpu_ns", outside_cpu(entry));
 	json_end(report->out);
 }
 

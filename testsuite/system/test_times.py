@@ -132,6 +132,16 @@ def test_diff_pairs_a_clone_with_its_original(cli, build, times):
 
 
 @pytest.mark.root
+def test_cpu_time_outside_the_traced_calls_is_told(cli, times):
+    def summary(*functions):
+        return cli.trace("-c", "--by", "thread", *functions, times, "work_and_wait", 100, 0)
+
+    outside = summary("--func", "nap")
+    assert [80 * MS < row["outside_cpu_ns"] < 150 * MS for kind in ("subtotal", "total")
+            for row in outside.of_kind(kind)] == [True, True]
+    assert "outside_cpu_ns" not in summary("--func", "nap", "--func", "work").of_kind("total")[0]
+
+
 def test_stat_divides_the_cpu_time(cli, times):
     trace = cli.play(times, "work_and_wait", 100, 0, select=["--stat", "--func", "work"])
     value = {event["name"]: event["value"] for event in trace.of_kind("counter")}
@@ -139,7 +149,8 @@ def test_stat_divides_the_cpu_time(cli, times):
     assert value["user"] > 50 * MS and value["elapsed"] > 200 * MS
 
 
-@pytest.mark.parametrize("flag, hook", [("-pg", "mcount"), ("-finstrument-functions", "__cyg_profile_func_enter")])
+@pytest.mark.parametrize("flag, hook", [("-pg", "mcount"), ("-pg", "monstartup"),
+                                        ("-finstrument-functions", "__cyg_profile_func_enter")])
 def test_profiling_hooks_are_traced_only_by_name(cli, build, flag, hook):
     program = build("times.c", flag)
     assert not any(hook in name for name in cli.play(program, "cloned").counts())

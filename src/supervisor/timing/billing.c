@@ -42,7 +42,7 @@ static void settle(struct thread *thread, uint64_t time_ns, struct share share)
 		struct event event = shadow_stack_event(shadow_stack, EVENT_PAUSE);
 
 		event.pause = (struct pause_event){ cost_ns, wait_ns, share.doubt_ns,
-						    thread->session->clock.hook_ns };
+						    .hook_ns = thread->session->clock.hook_ns };
 		thread_emit(thread, &event);
 	}
 	shadow_stack_advance(shadow_stack, time_ns, 0);
@@ -55,6 +55,18 @@ void billing_begin(struct thread *thread)
 	thread->bill = (struct bill){ .phase = BILL_RUNNING,
 				      .read_ns = thread->shadow_stack.time_ns,
 				      .schedule.slices = 1 };
+}
+
+void billing_end(struct thread *thread)
+{
+	struct event event = shadow_stack_event(&thread->shadow_stack, EVENT_PAUSE);
+
+	event.depth = 0;
+	event.pause = (struct pause_event){ .hook_ns = thread->session->clock.hook_ns,
+					    .worked_ns = work_clock(thread) };
+	if ((thread->session->wants & WANT_PAUSES) && thread->session->clock.tells_waits)
+		thread_emit(thread, &event);
+	thread->bill.waited_ns = 0;
 }
 
 void billing_advance(struct thread *thread, uint64_t time_ns)

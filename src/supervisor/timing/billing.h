@@ -14,6 +14,9 @@
 /* For a launched thread, which has been running since it was made. */
 void billing_begin(struct thread *thread);
 
+/* Before its shadow stack is cleared, at its end or an exec: reports how much it has worked. */
+void billing_end(struct thread *thread);
+
 /* Brings the thread's time up to time_ns, taking out only the cost that is certain. */
 void billing_advance(struct thread *thread, uint64_t time_ns);
 

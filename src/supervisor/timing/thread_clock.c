@@ -16,7 +16,7 @@ static bool is_allowed(struct thread *thread)
 
 		thread->clock_use =
 			sandbox_allows(thread, syscall_number(thread_arch(thread)->syscalls, "clock_gettime"),
-				       arguments, agent->code.start + agent->header.after_reading)
+				       arguments, agent->code.start + agent->header.after_own_syscall)
 				? CLOCK_ALLOWED
 				: CLOCK_FORBIDDEN;
 	}
@@ -31,6 +31,7 @@ void thread_clock_prepare(struct thread *thread)
 	struct thread_buffer *buffer = thread->ring->buffer;
 
 	buffer->clock.is_allowed = buffer->dispatches && is_allowed(thread);
+	buffer->may_nap = buffer->dispatches && process_may_nap(thread->process);
 	buffer->clock.period = thread->session->clock.period_ticks;
 	buffer->clock.due = buffer->clock.is_allowed ? 0 : UINT64_MAX;
 }
@@ -99,8 +100,12 @@ void thread_clock_note_stop(struct thread *thread)
 	const struct agent *agent = thread_space(thread)->agent;
 	uint64_t offset = thread_pc(thread) - agent->code.start;
 
-	if (range_contains((struct range){ agent->header.reading, agent->header.after_reading }, offset)) {
-		thread_set_pc(thread, agent->code.start + agent->header.reading);
+	if (range_contains((struct range){ agent->header.own_syscall, agent->header.after_own_syscall },
+			   offset)) {
+		thread_set_pc(thread, agent->code.start + agent->header.own_syscall);
+	} else if (offset == agent->header.after_own_syscall) {
+		/* A nap is not worth restarting, and must not pass for a syscall of the program's. */
+		thread_set(thread, thread_arch(thread)->registers.syscall_pending, -1);
 	} else if (thread->detour == DETOUR_TAKEN &&
 		   range_contains((struct range){ agent->header.resume, agent->header.resume_end }, offset)) {
 		thread_set_all(thread, &thread->before_detour);
@@ -114,7 +119,9 @@ void thread_clock_forbid(struct process *process)
 	for (GList *link = process->space->threads.head; link; link = link->next) {
 		const struct thread *thread = link->data;
 
-		if (thread->ring && thread->process == process)
-			__atomic_store_n(&thread->ring->buffer->clock.is_allowed, false, __ATOMIC_SEQ_CST);
+		if (!thread->ring || thread->process != process)
+			continue;
+		thread->ring->buffer->may_nap = false;
+		__atomic_store_n(&thread->ring->buffer->clock.is_allowed, false, __ATOMIC_SEQ_CST);
 	}
 }

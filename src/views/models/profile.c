@@ -20,6 +20,7 @@ void profile_init(struct profile *profile, bool by_thread)
 {
 	*profile = (struct profile){
 		.rows = g_ptr_array_new_with_free_func(g_free),
+		.threads = g_ptr_array_new_with_free_func(g_free),
 		.by_function = g_ptr_array_new(),
 		.by_thread = by_thread ? g_hash_table_new(hash_row, equal_rows) : NULL,
 	};
@@ -30,6 +31,7 @@ void profile_clear(struct profile *profile)
 	g_clear_pointer(&profile->by_thread, g_hash_table_unref);
 	g_ptr_array_unref(profile->by_function);
 	g_ptr_array_unref(profile->rows);
+	g_ptr_array_unref(profile->threads);
 	frames_clear(&profile->frames);
 }
 
@@ -87,6 +89,19 @@ static void add_doubt(struct profile *profile, const struct event *pause)
 		((struct profile_row *)stack->top->data)->doubt_ns += pause->pause.doubt_ns;
 }
 
+static void add_work(struct profile *profile, const struct event *pause)
+{
+	profile->worked_ns += pause->pause.worked_ns;
+	if (!profile->by_thread || !pause->pause.worked_ns)
+		return;
+	struct profile_row *row = g_new0(struct profile_row, 1);
+
+	row->pid = pause->pid;
+	row->tid = pause->tid;
+	row->self_ns = pause->pause.worked_ns;
+	g_ptr_array_add(profile->threads, row);
+}
+
 static void add_tally(struct profile *profile, const struct event *tally)
 {
 	struct profile_row *row = find_row(profile, tally->tally.function, tally);
@@ -140,6 +155,7 @@ void profile_add_slowly(struct profile *profile, const struct event *event)
 		add_tally(profile, event);
 	} else if (event->kind == EVENT_PAUSE) {
 		add_doubt(profile, event);
+		add_work(profile, event);
 	} else if (event->kind == EVENT_SAMPLE) {
 		add_sample(profile, event);
 	} else if (event->kind == EVENT_START) {

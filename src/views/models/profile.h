@@ -38,6 +38,9 @@ struct profile {
 	uint64_t wall_ns, overhead_ns;
 	uint64_t doubt_ns; /* see struct end_event */
 	struct absence blocked, preempted;
+	uint64_t worked_ns; /* the CPU time of the threads that have ended, in calls or not */
+	GPtrArray *threads; /* if they are kept apart: a row with no function for each such time, which is its
+			       self_ns */
 
 	/* The rest is private. */
 	struct frames frames;

@@ -1,9 +1,9 @@
 /*
  * The agent: runs inside the traced program, on a stack of its own, whenever a thread passes a jump probe.
- * It appends a record to the thread's ring. It calls nothing outside itself, and its one syscall reads a
- * clock. It need not be re-entrant, because the supervisor brings a thread out of it before delivering a
- * signal. A hit that it cannot record takes the slow path: the thread traps, and the supervisor handles the
- * hit.
+ * It appends a record to the thread's ring. It calls nothing outside itself, and its own syscalls only read a
+ * clock or sleep. It need not be re-entrant, because the supervisor brings a thread out of it before
+ * delivering a signal. A hit that it cannot record takes the slow path: the thread traps, and the supervisor
+ * handles the hit.
  */
 #include "agent/backtrace.h"
 #include "agent/checks.h"
@@ -23,6 +23,7 @@
 
 /* Reading the clock again would take about as long as the capture of so few bytes has. */
 enum { UNTIMED_RECORD_MAX = 96 };
+enum { NAP_NS = 50000 };
 enum { PAGE = 4096, ENTRY_PLAN = 0, EXIT_PLAN = 1 };
 
 /* A record that is being written. Nothing is committed until it is whole. */
@@ -448,8 +449,10 @@ static inline void pass_gate(struct thread_buffer *buffer, const struct signal_g
 {
 	while (unlikely(must_wait_at(gate, buffer))) {
 		buffer->is_at_gate = true;
+		/* A spin would take a CPU from the very threads that are being waited for. */
 		while (must_wait_at(gate, buffer))
-			cpu_relax();
+			cpu_own_syscall((address_t) & (struct cpu_time){ 0, NAP_NS }, 0, __NR_nanosleep,
+					&buffer->may_nap);
 		__atomic_store_n(&buffer->is_at_gate, false, __ATOMIC_SEQ_CST);
 	}
 }

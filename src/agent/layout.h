@@ -277,7 +277,7 @@ struct thread_buffer {
 	struct pending syscall;	 /* recipe is 0 if the syscall is not being recorded */
 
 	_Alignas(CACHE_LINE) uint64_t head; /* bytes written, ever */
-	uint8_t is_at_gate;
+	uint8_t is_at_gate, may_nap;
 	uint8_t may_fault;		    /* it is reading what may be gone: see python_frames.h */
 	_Alignas(CACHE_LINE) uint64_t tail; /* bytes read */
 	struct python_guard python_guard;

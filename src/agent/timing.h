@@ -6,10 +6,13 @@
  */
 #pragma once
 
+#include <asm/unistd.h>
+
 #include "agent/layout.h"
 #include "agent_cpu.h"
 
 enum {
+	THREAD_CPU_TIME = 3, /* CLOCK_THREAD_CPUTIME_ID, whose header is not for freestanding code */
 	RING_PAGE = 4096,
 	TOUCH_MAX = 64 << 10,
 	/* Fractions of a period: the least that a syscall takes if it sleeps, and the most that a reading
@@ -79,7 +82,8 @@ static __attribute__((noinline)) uint64_t timing_record(struct thread_buffer *bu
 	if (ring_needs_pages(buffer))
 		ring_touch_ahead(buffer);
 	cost = cpu_ticks() - ticks;
-	if (cpu_read_thread_time(&clock->reading))
+	if (cpu_own_syscall(THREAD_CPU_TIME, (address_t)&clock->reading, __NR_clock_gettime,
+			    &clock->is_allowed))
 		cpu_ns = clock->reading.seconds * 1000000000 + clock->reading.nanoseconds;
 
 	/* The reading makes the scheduler look at the thread, so this is where it is often pre-empted. */

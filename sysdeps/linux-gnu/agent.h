@@ -28,8 +28,9 @@ struct agent_header {
 	/* Notes the thread's clocks and goes on. A thread that stops in there is put back as it was before.
 	 */
 	uint32_t resume, resume_end;
-	/* Reads the thread's CPU time if that is allowed. A thread that stops in there starts again. */
-	uint32_t reading, after_reading;
+	/* Makes a syscall of the agent's own if that is allowed. A thread that stops in there starts again.
+	 */
+	uint32_t own_syscall, after_own_syscall;
 	uint32_t copy,
 		copy_failed; /* a fault between these two means unreadable memory; go on at the second */
 };

@@ -1,5 +1,6 @@
 """A wait that only tracing interrupts times out when it would have untraced, with the same result."""
 
+import struct
 import time
 from pathlib import Path
 
@@ -66,12 +67,36 @@ def test_wait_that_an_attach_interrupts_has_only_the_rest_of_its_timeout(tracer,
     assert ends[0]["duration_ns"] < timeout_ms * 1e6
 
 
-def timeout_in_kernel(target):
+@knows_age
+@pytest.mark.machine("x86_64")
+def test_attach_changes_no_register_that_the_program_may_need(tracer, build):
+    """It would stay changed if the supervisor were killed."""
+    target = start(build, "long_wait_inline")
+    time.sleep(AGE_MS / 1000)
+    live = tracer.attach(target.pid, "-e", "trace=/^epoll")
+    live.wait_for("enter", layer="sys")
+    assert timeout_in_kernel(target) == FOR_EVER_MS
+    assert target.finish().status == 0
+
+
+@knows_age
+@pytest.mark.parametrize("wait", ["sigtimedwait", "epoll_pwait2"])
+def test_detach_leaves_a_timespec_the_rest_of_its_time(cli, build, wait):
+    target = start(build, "once", wait, str(FOR_EVER_MS))
+    time.sleep(AGE_MS / 1000)
+    assert cli.run("--stacks", "-p", target.pid).status == 0
+    with open(f"/proc/{target.pid}/mem", "rb", buffering=0) as memory:
+        memory.seek(timeout_in_kernel(target, 2 if wait == "sigtimedwait" else 3))
+        seconds, nanoseconds = struct.unpack("2q", memory.read(16))
+    assert FOR_EVER_MS / 2 < seconds * 1000 + nanoseconds / 1e6 < FOR_EVER_MS - AGE_MS / 4
+
+
+def timeout_in_kernel(target, argument=3):
     def sleeping_call():
         words = Path(f"/proc/{target.pid}/syscall").read_text().split()
         return state_of(target.pid) == "S" and len(words) > 4 and words
 
-    return int(wait_until(sleeping_call, "the wait")[4], 16)
+    return int(wait_until(sleeping_call, "the wait")[1 + argument], 16)
 
 
 @knows_age

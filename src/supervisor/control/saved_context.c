@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "supervisor/control/failsafe.h"
+#include "supervisor/control/owed_signals.h"
 #include "supervisor/control/resume.h"
 #include "supervisor/control/wait_queue.h"
 #include "supervisor/objects/space.h"
@@ -66,11 +67,9 @@ static void give_back(struct saved_context *context)
 	restore_saved(context);
 	tracee_set_blocked(thread->tid, context->blocked);
 	thread->context = context->outer;
-	if (!context->outer)
+	if (!context->outer) {
 		failsafe_note_borrowing(thread, NULL);
-	for (int signal = 1; context->strays && signal < NSIG; signal++) {
-		if (context->strays & signal_bit(signal))
-			tgkill(thread->process->pid, thread->tid, signal);
+		owed_signals_send(thread);
 	}
 }
 
@@ -109,7 +108,7 @@ static enum run_result run(struct saved_context *context, enum resume how, int s
 		if (info.si_signo == SIGSTOP)
 			signal = SIGSTOP;
 		else if (info.si_code <= 0)
-			context->strays |= signal_bit(info.si_signo);
+			owed_signals_add(thread, &info);
 		else
 			return info.si_signo == SIGTRAP && info.si_code == TRAP_TRACE ? RUN_STEPPED
 										      : RUN_RAISED;
@@ -143,10 +142,12 @@ void context_restore(struct saved_context *context)
 		thread->context = NULL;
 		return;
 	}
-	if (thread->signal && context->overruns && thread->stop.kind != STOP_SIGNAL)
-		context->strays |= signal_bit(thread->signal);
-	else if (context->stop.kind == STOP_SIGNAL)
+	if (thread->signal && context->overruns && thread->stop.kind != STOP_SIGNAL) {
+		context->info.si_signo = thread->signal;
+		owed_signals_add(thread, &context->info);
+	} else if (context->stop.kind == STOP_SIGNAL) {
 		tracee_set_siginfo(thread->tid, &context->info);
+	}
 	thread->stop = context->stop;
 	give_back(context);
 }

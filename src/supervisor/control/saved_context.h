@@ -16,7 +16,6 @@ struct saved_context {
 	struct stop stop;
 	siginfo_t info;
 	signal_mask_t blocked;
-	signal_mask_t strays; /* signals that could not be held back, and are sent again at the end */
 	bool has_run;
 	bool is_in_syscall;
 	unsigned overruns; /* how often a run has been RUN_OVERDUE */

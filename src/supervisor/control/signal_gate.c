@@ -68,3 +68,16 @@ void signal_gate_open(struct thread *thread)
 	if (gate)
 		__atomic_store_n(&gate->signals, 0, __ATOMIC_RELEASE);
 }
+
+static bool blocks_handler(struct thread *thread, int signal)
+{
+	return (thread->blocked & signal_bit(signal)) &&
+	       signal_shadow_action(thread->process, signal)->handler > HANDLER_IGNORE;
+}
+
+bool signal_gate_suits(struct thread *thread)
+{
+	return process_may_nap(thread->process) || thread_space(thread)->threads.length == 1 ||
+	       !(blocks_handler(thread, SIGTRAP) || blocks_handler(thread, SIGSEGV) ||
+		 blocks_handler(thread, SIGBUS));
+}

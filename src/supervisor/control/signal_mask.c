@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "supervisor/control/owed_signals.h"
 #include "supervisor/control/wakeups.h"
 #include "supervisor/selection/syscall_rules.h"
 
@@ -25,9 +26,21 @@ void signal_mask_note_return(struct thread *thread)
 /* A program may rely on getting at once what it has raised or sent itself. */
 static bool is_from_outside(const siginfo_t *info, const struct proc_status *status)
 {
-	if (signal_bit(info->si_signo) & instruction_signals())
+	if (info->si_code > 0 && (signal_bit(info->si_signo) & instruction_signals()))
 		return false;
 	return info->si_code > 0 || info->si_code == SI_TIMER || info->si_pid != status->pids[status->depth];
+}
+
+bool signal_mask_withholds(struct thread *thread, const siginfo_t *info)
+{
+	const struct signal_pace *pace = &thread->pace;
+	struct proc_status status;
+
+	if (!pace->break_ns || !(pace->signals & instruction_signals() & signal_bit(info->si_signo)) ||
+	    !proc_status(thread->tid, &status) || !is_from_outside(info, &status))
+		return false;
+	owed_signals_add(thread, info);
+	return true;
 }
 
 void signal_mask_note_delivery(struct thread *thread, const siginfo_t *info, const struct proc_status *status,
@@ -90,14 +103,16 @@ bool signal_mask_override(struct thread *thread)
 
 	if (pace->break_ns && !break_goes_on(thread))
 		pace->break_ns = 0;
+	if (!pace->break_ns)
+		owed_signals_send(thread);
 	if ((!pace->break_ns && !thread->unblocks_trap) || thread->stop.kind == STOP_GROUP ||
 	    may_have_temporary_mask(thread))
 		return false;
 	if (thread->unblocks_trap && !thread_is_in_syscall(thread))
 		mask &= ~signal_bit(SIGTRAP);
 	if (pace->break_ns) {
-		mask |= pace->signals;
-		if (thread->signal && (pace->signals & signal_bit(thread->signal)))
+		mask |= pace->signals & ~instruction_signals();
+		if (thread->signal && (mask & ~thread->blocked & signal_bit(thread->signal)))
 			thread->signal = 0; /* it is ignored, and the kernel would queue it again */
 		pace->free_ns = session_now(thread->session);
 		if (!thread_is_in_syscall(thread))
@@ -106,7 +121,7 @@ bool signal_mask_override(struct thread *thread)
 	thread->has_other_mask = mask != thread->blocked;
 	if (thread->has_other_mask)
 		tracee_set_blocked(thread->tid, mask);
-	return thread->has_other_mask;
+	return thread->has_other_mask || pace->break_ns;
 }
 
 void signal_mask_restore(struct thread *thread)

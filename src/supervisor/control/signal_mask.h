@@ -3,13 +3,17 @@
  * has its own mask back before each syscall and each signal.
  *
  * Signals that come faster than we can deliver them are blocked for a while after each handler, or the code
- * that they interrupt would never get on. They merge, as they do on a slow machine.
+ * that they interrupt would never get on. They merge, as they do on a slow machine. One that
+ * an instruction can raise too must not be blocked. That is dropped meanwhile, and sent again afterwards.
  *
  * SIGTRAP is unblocked if a trap would reset its handler, and a seccomp filter would forbid the repair.
  */
 #pragma once
 
 #include "supervisor/objects/thread.h"
+
+/* Before a delivery. Returns whether the signal must wait for the end of a break. */
+bool signal_mask_withholds(struct thread *thread, const siginfo_t *info);
 
 /* A signal is being delivered. status is the thread's, and is_caught says whether a handler will run. */
 void signal_mask_note_delivery(struct thread *thread, const siginfo_t *info, const struct proc_status *status,

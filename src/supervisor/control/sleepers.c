@@ -66,10 +66,12 @@ uint64_t sleepers_take(struct thread *thread)
 	g_autofree struct sleeper *sleeper = NULL;
 	struct last_run run;
 
-	/* The stop counts as one sleep. If there were more, this is a later wait. */
+	/* It was asleep just before the stop, which counts as one sleep. If there were more, this is a later
+	 * wait. */
 	if (!g_hash_table_steal_extended(thread->session->sleepers, GINT_TO_POINTER(thread->tid), NULL,
 					 (void **)&sleeper) ||
-	    !schedule_last_run(thread->tid, &run) || run.sleeps != sleeper->sleeps + 1)
+	    !thread->seized_asleep.pc || !schedule_last_run(thread->tid, &run) ||
+	    run.sleeps != sleeper->sleeps + 1)
 		return 0;
 	return sleeper->slept_ns - sleeper->slept_ns / DRIFT_PARTS + thread->stopped_ns - sleeper->as_of_ns;
 }

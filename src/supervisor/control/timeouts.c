@@ -86,12 +86,45 @@ static uint64_t read_socket_timeout(struct thread *thread, uint64_t fd, int name
 	return duration_ns(timeval.first, timeval.second * NS_PER_US) ?: FOREVER;
 }
 
+/* The second has been in several packages. */
+static bool is_go_wrapper(const struct symbol *symbol)
+{
+	return symbol &&
+	       (g_str_has_prefix(symbol->name, "runtime.epollwait") || strstr(symbol->name, ".Syscall6"));
+}
+
+/*
+ * Nobody puts a register back if we detach or die during the call, and code may count on a syscall to keep
+ * it. The wrappers of a shared C library and of Go have no more use for it, and the ABI lets their callers
+ * expect nothing of it.
+ */
+static bool may_change_register(const struct space *space, address_t pc)
+{
+	const struct mapping *mapping = space_mapping_at(space, pc);
+
+	return mapping &&
+	       ((!mapping->is_main && module_lookup(mapping->image->module, "__libc_start_main")) ||
+		is_go_wrapper(module_symbol_at(mapping->image->module, pc - mapping->bias)));
+}
+
+/* Whether a call that returns to pc gets the rest of its timeout in a register, and so needs no deadline. */
+static bool takes_rest(const struct thread *thread, const struct syscall_rule *syscall, address_t pc)
+{
+	const struct wait_rule *rule = wait_rule(syscall);
+
+	return rule && rule->form == TIMEOUT_MILLISECONDS && may_change_register(thread_space(thread), pc);
+}
+
 static uint64_t read_timeout(struct thread *thread, const struct wait_rule *rule)
 {
 	const struct syscall_call *call = &thread->syscall;
 	const uint64_t *argument = &call->arguments[rule->argument];
 
 	switch (rule->form) {
+	case TIMEOUT_MILLISECONDS:
+		return (int)*argument < 0 || takes_rest(thread, call->rule, call->pc)
+			       ? FOREVER
+			       : (uint64_t)(int)*argument * NS_PER_MS;
 	case TIMEOUT_TIMESPEC:
 		return read_timespec(thread, *argument, call->rule->arch->abi->model.word_size);
 	case TIMEOUT_TIMESPEC64:
@@ -138,25 +171,20 @@ bool timeouts_has_deadline(const struct syscall_call *call)
 	return call->deadline_ns && call->deadline_ns != FOREVER;
 }
 
-/* The register that holds a call's timeout in milliseconds, or -1. */
-static int find_register(const struct syscall_rule *syscall)
+static unsigned register_of(const struct syscall_rule *syscall)
 {
-	const struct wait_rule *rule = wait_rule(syscall);
-
-	return rule && rule->form == TIMEOUT_MILLISECONDS
-		       ? syscall->arch->registers.syscall_arguments[rule->argument]
-		       : -1;
+	return syscall->arch->registers.syscall_arguments[wait_rule(syscall)->argument];
 }
 
-/* Returns whether the call has a timeout in a register. That must hold what the program gave. */
-static bool shorten_argument(struct thread *thread, const struct syscall_rule *rule, int64_t start_ns)
+/* For a call that takes_rest(), and whose register holds what the program gave. Returns whether that was a
+ * timeout. */
+static bool shorten_register(struct thread *thread, const struct syscall_rule *rule, int64_t start_ns)
 {
-	int index = find_register(rule);
-	int timeout_ms = index < 0 ? 0 : (int)thread_get(thread, index);
+	int timeout_ms = (int)thread_get(thread, register_of(rule));
 	uint64_t waited_ms = (session_now(thread->session) - start_ns) / NS_PER_MS;
 
 	if (timeout_ms > 0)
-		thread_set(thread, index, timeout_ms - MIN(waited_ms, (uint64_t)timeout_ms));
+		thread_set(thread, register_of(rule), timeout_ms - MIN(waited_ms, (uint64_t)timeout_ms));
 	return timeout_ms > 0;
 }
 
@@ -169,7 +197,8 @@ void timeouts_shorten(struct thread *thread)
 {
 	struct syscall_call *call = &thread->syscall;
 
-	call->shortened = shorten_argument(thread, call->rule, start_of_wait(call));
+	call->shortened = takes_rest(thread, call->rule, call->pc) &&
+			  shorten_register(thread, call->rule, start_of_wait(call));
 	if (!timeouts_has_deadline(call))
 		return;
 	call->is_overdue = thread->stopped_ns >= call->deadline_ns;
@@ -181,8 +210,7 @@ void timeouts_restore_argument(struct thread *thread)
 	const struct syscall_call *call = &thread->syscall;
 
 	if (call->shortened)
-		thread_set(thread, find_register(call->rule),
-			   call->arguments[wait_rule(call->rule)->argument]);
+		thread_set(thread, register_of(call->rule), call->arguments[wait_rule(call->rule)->argument]);
 }
 
 void timeouts_note_attach(struct thread *thread, const struct syscall_rule *rule, address_t pc)
@@ -204,44 +232,45 @@ void timeouts_note_entry(struct thread *thread, address_t sp)
 	if (old.rule != call->rule || old.pc != call->pc || old.sp != sp)
 		return;
 	call->waited_ns = call->start_ns - old.start_ns;
-	if (find_register(call->rule) >= 0)
+	if (takes_rest(thread, call->rule, call->pc))
 		timeouts_shorten(thread);
 	else
 		thread_wake_at(thread, call->start_ns);
 }
 
-/* The second has been in several packages. */
-static bool is_go_wrapper(const char *name)
-{
-	return g_str_has_prefix(name, "runtime.epollwait") || strstr(name, ".Syscall6");
-}
-
 /*
- * Nobody will put the register back, and other code may count on a syscall to keep it. The wrappers of a
- * shared C library and of Go have no more use for it, and the ABI lets their callers expect nothing of it.
+ * The program's own timespec is not ours to change, so the call gets a copy below the stack. A signal's frame
+ * would overwrite that in the microsecond before the kernel reads it, so this is only for a wait that has
+ * long had no signal.
  */
-static bool is_in_wrapper(const struct space *space, address_t pc)
+static void shorten_timespec(struct thread *thread, const struct old_wait *wait)
 {
-	const struct mapping *mapping = space_mapping_at(space, pc);
+	enum { QUIET_NS = 100 * NS_PER_MS };
+	unsigned index = register_of(wait->rule);
+	uint64_t timeout_ns = read_timespec(thread, thread_get(thread, index), sizeof(uint64_t));
+	uint64_t waited_ns = session_now(thread->session) - wait->start_ns,
+		 rest_ns = timeout_ns - MIN(waited_ns, timeout_ns);
+	uint64_t rest[] = { rest_ns / NS_PER_S, rest_ns % NS_PER_S }, old[G_N_ELEMENTS(rest)];
+	address_t copy = (wait->sp - thread_arch(thread)->red_zone - sizeof rest) & -sizeof rest;
 
-	if (!mapping)
-		return false;
-	struct module *module = mapping->image->module;
-	const struct symbol *symbol = module_symbol_at(module, pc - mapping->bias);
-
-	return (symbol && is_go_wrapper(symbol->name)) ||
-	       (!mapping->is_main && module_lookup(module, "__libc_start_main"));
+	if (timeout_ns != FOREVER && waited_ns >= QUIET_NS && thread_read(thread, copy, old, sizeof old) &&
+	    memory_poke(&thread_space(thread)->memory, copy, rest, sizeof rest))
+		thread_set(thread, index, copy);
 }
 
 void timeouts_prepare_detach(struct thread *thread)
 {
 	const struct syscall_call *call = &thread->syscall;
-	const struct old_wait *old = &thread->old_wait;
-	const struct space *space = thread_space(thread);
+	address_t sp = thread_get(thread, thread_arch(thread)->registers.sp);
+	struct old_wait wait = thread_is_suspended(thread)
+				       ? (struct old_wait){ call->rule, call->pc, sp, start_of_wait(call) }
+				       : thread->old_wait;
+	const struct wait_rule *rule = wait.rule && wait.sp == sp ? wait_rule(wait.rule) : NULL;
 
-	if (thread_is_suspended(thread) && find_register(call->rule) >= 0 && is_in_wrapper(space, call->pc))
-		shorten_argument(thread, call->rule, start_of_wait(call));
-	else if (old->rule && old->sp == thread_get(thread, thread_arch(thread)->registers.sp) &&
-		 find_register(old->rule) >= 0 && is_in_wrapper(space, old->pc))
-		shorten_argument(thread, old->rule, old->start_ns);
+	if (!rule || wait.rule->arch != arch_native() || !may_change_register(thread_space(thread), wait.pc))
+		return;
+	if (rule->form == TIMEOUT_MILLISECONDS)
+		shorten_register(thread, wait.rule, wait.start_ns);
+	else if (rule->form == TIMEOUT_TIMESPEC || rule->form == TIMEOUT_TIMESPEC64)
+		shorten_timespec(thread, &wait);
 }

@@ -2,7 +2,7 @@
  * Ends a wait on time although tracing has interrupted and restarted it:
  *
  *   1. The call is interrupted, and suspended. Its deadline is worked out from its first entry.
- *   2. It is entered again. A timeout in a register is shortened. One in the program's memory or in a socket
+ *   2. It is entered again. A timeout in a register is shortened, where that is safe. Any other
  *      is not ours to change, so the thread is to be interrupted at the deadline.
  *   3. Once the deadline has passed, the call is made a last time, and interrupted at once. It thus takes
  *      whatever came while the thread was stopped. If nothing did, it is given the result of a timeout.

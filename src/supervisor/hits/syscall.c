@@ -282,11 +282,13 @@ const struct syscall_rule *syscall_resume_interrupted(struct thread *thread)
 const char *syscall_resume_seized(struct thread *thread)
 {
 	const struct syscall_rule *rule = syscall_resume_interrupted(thread);
-	const struct syscall_call *call = &thread->syscall;
 	int64_t result = (int64_t)thread_get(thread, thread_arch(thread)->registers.result);
+	address_t pc = thread->seized_asleep.pc;
 
-	if (wait_rule(rule) && (call->awaits_restart || result == -RESTART_NOHAND))
-		timeouts_note_attach(thread, rule, call->pc ?: thread_pc(thread));
+	/* A kernel that restarts early has sent the thread back to the instruction already. */
+	if (wait_rule(rule) && (thread->syscall.awaits_restart || result == -RESTART_NOHAND ||
+				thread_pc(thread) + thread_arch(thread)->isa->syscall_size == pc))
+		timeouts_note_attach(thread, rule, pc);
 	return rule->name;
 }
 

@@ -170,6 +170,7 @@ struct thread {
 	signal_mask_t blocked;	      /* as the program has it, whatever a trap has done since */
 	struct range alternate_stack; /* if we have seen it set */
 	struct signal_pace pace;
+	GSList *owed_signals;		    /* see owed_signals.h */
 	bool has_other_mask, unblocks_trap; /* see signal_mask.h */
 	bool has_closed_gate;		    /* see signal_gate.h */
 	bool inherits_actions;		    /* see signal_shadow_note_exec() */
@@ -229,6 +230,12 @@ static inline bool thread_is_suspended(const struct thread *thread)
 static inline bool thread_is_put_off(const struct thread *thread)
 {
 	return thread->syscall_phase == SYSCALL_PUT_OFF || thread->syscall_phase == SYSCALL_PUT_OFF_SUSPENDED;
+}
+
+/* Whether the agent may sleep in it, which takes a syscall that a filter might forbid. */
+static inline bool process_may_nap(const struct process *process)
+{
+	return !process->is_sandboxed && !process->has_asked_for_filter;
 }
 
 /* For a process that has no events yet. */

@@ -82,8 +82,10 @@ static enum resume choose_resume(struct thread *thread)
 	if ((thread->syscall_phase != SYSCALL_NONE && thread->syscall_phase != SYSCALL_RESTARTING) ||
 	    thread->stop.kind == STOP_CLONE)
 		return RESUME_SYSCALL;
-	return signal_shadow_is_harmless(thread, SIGSYS) && buffers_enable_dispatch(thread) ? RESUME_RUN
-											    : RESUME_SYSCALL;
+	return signal_shadow_is_harmless(thread, SIGSYS) && signal_gate_suits(thread) &&
+			       buffers_enable_dispatch(thread)
+		       ? RESUME_RUN
+		       : RESUME_SYSCALL;
 }
 
 /* A thread that was halted in the agent may be about to make a syscall there, which a new filter would
@@ -100,8 +102,11 @@ static void avoid_new_filter(struct thread *thread)
 void dispatch_resume(struct thread *thread)
 {
 	thread_set_pending(thread, PENDING_NOTHING);
-	if (space_is_released(thread_space(thread)) && detach_thread(thread))
-		return;
+	if (space_is_released(thread_space(thread))) {
+		signal_gate_open(thread);
+		if (detach_thread(thread))
+			return;
+	}
 	uninstall_leave(thread);
 	avoid_new_filter(thread);
 	confinement_check(thread);

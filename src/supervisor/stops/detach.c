@@ -6,6 +6,7 @@
 #include "supervisor/code/arena.h"
 #include "supervisor/code/copies.h"
 #include "supervisor/code/patches.h"
+#include "supervisor/control/owed_signals.h"
 #include "supervisor/control/resume.h"
 #include "supervisor/control/timeouts.h"
 #include "supervisor/control/wait_queue.h"
@@ -87,6 +88,7 @@ static void let_go(struct thread *thread)
 {
 	thread_set_pending(thread, PENDING_NOTHING);
 	timeouts_prepare_detach(thread);
+	owed_signals_send(thread);
 	if (thread->detach_manner == DETACH_STOPPED)
 		tgkill(thread->process->pid, thread->tid, SIGSTOP);
 

@@ -4,6 +4,7 @@
 
 #include "supervisor/code/copies.h"
 #include "supervisor/code/patches.h"
+#include "supervisor/control/owed_signals.h"
 #include "supervisor/control/signal_gate.h"
 #include "supervisor/control/signal_mask.h"
 #include "supervisor/control/signal_shadow.h"
@@ -163,15 +164,17 @@ static void deliver(struct thread *thread, siginfo_t *info)
 	bool is_caught = status.caught & signal_bit(signal);
 
 	signal_shadow_before_delivery(thread, signal, &is_caught);
-	if (is_caught)
+	if (is_caught) {
+		thread->old_wait.rule = NULL;
 		syscall_end_suspended(thread);
-	else if (signal != SIGCONT && proc_ignores(&status, signal))
+	} else if (signal != SIGCONT && proc_ignores(&status, signal)) {
 		syscall_resume_unseen(thread);
+	}
 	report(thread, info, !is_caught && is_crash(signal, is_raised, &status));
 	if (thread->process->pid == thread->session->launched)
 		front_note_delivery(thread->session->front, signal);
 	signal_mask_note_delivery(thread, info, &status, is_caught);
-	if (is_raised && !is_caught)
+	if ((is_raised || (signal == SIGABRT && info->si_code == SI_TKILL)) && !is_caught)
 		copies_note_crash(thread, info);
 	if (is_raised && !is_caught && proc_is_init(&status))
 		let_init_die(thread, info);
@@ -265,10 +268,13 @@ void signals_handle(struct thread *thread, bool is_programs)
 	if (thread_runs_free(thread))
 		signal_shadow_note_mask(thread);
 	if (info.si_signo == SIGTRAP && step != HANDLER_STEP_NONE && info.si_code > 0 &&
-	    info.si_code != thread_arch(thread)->trap_code)
+	    info.si_code != thread_arch(thread)->trap_code) {
 		enter_handler(thread, step);
-	else if ((is_programs || !is_ours(thread, info)) && thread_is_alive(thread))
-		deliver(thread, &info);
+	} else if ((is_programs || !is_ours(thread, info)) && thread_is_alive(thread)) {
+		owed_signals_settle(thread, &info);
+		if (!signal_mask_withholds(thread, &info))
+			deliver(thread, &info);
+	}
 }
 
 void signals_leave_handler(struct thread *thread, address_t sp)

@@ -13,6 +13,7 @@
 #include "supervisor/objects/overrides.h"
 #include "supervisor/objects/semaphores.h"
 #include "supervisor/observers/observer.h"
+#include "supervisor/timing/billing.h"
 #include "supervisor/uring/rings.h"
 
 static void read_file(void *space, address_t address, uint8_t *buffer, size_t size)
@@ -216,6 +217,7 @@ void task_table_remove_thread(struct thread *thread, const struct event *farewel
 
 	observer_end(thread);
 	buffers_release(thread); /* it reports the counted calls, which needs the shadow stack */
+	billing_end(thread);
 	shadow_stack_clear(&thread->shadow_stack);
 	if (--process->thread_count == 0) {
 		stacks_clear(&process->stacks, thread->shadow_stack.time_ns);
@@ -229,6 +231,7 @@ void task_table_remove_thread(struct thread *thread, const struct event *farewel
 		process_free(process);
 	tamper_forget(thread);
 	wakeups_cancel(thread);
+	g_slist_free_full(thread->owed_signals, g_free);
 	g_free(thread->thrown);
 	g_free(thread);
 }
@@ -240,6 +243,7 @@ void task_table_renew_thread(struct thread *thread, struct space *space)
 	uint64_t now = thread->shadow_stack.time_ns;
 
 	buffers_release(thread);
+	billing_end(thread);
 	shadow_stack_clear(&thread->shadow_stack);
 	stacks_clear(&process->stacks, now);
 	rings_end(thread);

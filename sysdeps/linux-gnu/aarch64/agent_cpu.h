@@ -13,13 +13,14 @@ enum { CPU_X0 = 0, CPU_X1 = 1, CPU_X8 = 8, CPU_FRAME_POINTER = 29, CPU_LINK = 30
 bool agent_copy(void *to, address_t from, size_t size);
 void agent_save_vectors(uint8_t to[VECTOR_REGISTERS][WIDE_REGISTER_SIZE]);
 
-/* Without the barrier the counter may be read early, as before the thread has got a lock from another. */
 /* Without syscall user dispatch, any syscall would stop the thread. */
-static inline bool cpu_read_thread_time(void *time)
+static inline bool cpu_own_syscall(uint64_t first, uint64_t second, unsigned number,
+				   const uint8_t *is_allowed)
 {
 	return false;
 }
 
+/* Without the barrier the counter may be read early, as before the thread has got a lock from another. */
 static inline uint64_t cpu_ticks(void)
 {
 	uint64_t ticks;

@@ -12,7 +12,7 @@
 	.section .header, "ax"
 	.globl agent_header
 agent_header:
-	.irp label, entry, entered, in_c, abandon, committed, slow_trap, held, syscall, after_syscall, remote_syscall, resume, resume_end, reading, after_reading, agent_copy, copy_failed
+	.irp label, entry, entered, in_c, abandon, committed, slow_trap, held, syscall, after_syscall, remote_syscall, resume, resume_end, own_syscall, after_own_syscall, agent_copy, copy_failed
 	.long \label - agent_header
 	.endr
 
@@ -187,18 +187,17 @@ resume:
 	jmp *%gs:BUFFER_CLOCK_ONWARD
 resume_end:
 
-	.globl cpu_read_thread_time
-	.hidden cpu_read_thread_time
-cpu_read_thread_time:
-	mov %rdi, %rsi
-reading:
+	.globl cpu_own_syscall
+	.hidden cpu_own_syscall
+cpu_own_syscall:
+	mov %rcx, %r8
+own_syscall:
 	mov $-1, %eax
-	cmpb $0, %gs:BUFFER_CLOCK_IS_ALLOWED
-	je after_reading
-	mov $THREAD_CPU_CLOCK, %edi
-	mov $__NR_clock_gettime, %eax
+	cmpb $0, (%r8)
+	je after_own_syscall
+	mov %edx, %eax
 	syscall
-after_reading:
+after_own_syscall:
 	test %eax, %eax
 	sete %al
 	ret

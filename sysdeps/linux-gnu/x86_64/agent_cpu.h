@@ -13,8 +13,11 @@ enum { CPU_RAX = 0, CPU_RSI = 4, CPU_FRAME_POINTER = 6, CPU_LINK = 16 }; /* DWAR
 /* Returns false if the memory cannot be read, once the supervisor has taken the fault. */
 bool agent_copy(void *to, address_t from, size_t size);
 
-/* Fills in a struct timespec. False if the thread is not allowed to. */
-bool cpu_read_thread_time(void *time);
+/*
+ * Makes a syscall for the agent's own ends, if the byte says that it may. A stop before the syscall has the
+ * byte read again. Returns whether the result is 0.
+ */
+bool cpu_own_syscall(uint64_t first, uint64_t second, unsigned number, const uint8_t *is_allowed);
 
 /* Makes the CPU see what another has written to the code. */
 void cpu_refetch_code(void);

@@ -39,6 +39,30 @@ static bool is_blocked(int signal)
 	return sigismember(&mask, signal);
 }
 
+/* The signal is one that probes raise, and so cannot be blocked. Each must say who sent it. */
+static void on_timer(int signal, siginfo_t *info, void *context)
+{
+	REQUIRE(info->si_code == SI_TIMER && info->si_value.sival_int == HOT);
+	alarms++;
+}
+
+SCENARIO(under_a_timer_that_traps)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL,
+				  .sigev_signo = atoi(arguments[1]),
+				  .sigev_value.sival_int = HOT };
+	struct timespec period = { .tv_nsec = atol(arguments[0]) * 1000 };
+	timer_t timer;
+
+	handle(event.sigev_signo, on_timer, SA_RESTART);
+	REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+	REQUIRE(timer_settime(timer, 0, &(struct itimerspec){ period, period }, NULL) == 0);
+	while (alarms < 50)
+		continue;
+	ticks(HOT);
+	REQUIRE(!is_blocked(event.sigev_signo));
+}
+
 SCENARIO(under_a_timer)
 {
 	handle(SIGALRM, on_alarm, SA_RESTART);

@@ -38,7 +38,7 @@ def play(rounds):
 
 
 def generate():
-    """Each piece of code is freed before the next is made, so they share their addresses. They differ only at the end."""
+    """Each piece of code is freed before the next is made, so they share addresses. Only their ends differ."""
     for turn in range(40):
         source = "word = 1\n" * 100 + "\n" * (turn % 5) + "mark()"
         exec(compile(source, f"<{'long ' * 40}piece {turn % 8}>", "exec"))

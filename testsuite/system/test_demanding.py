@@ -29,7 +29,7 @@ def test_fast_timer_leaves_the_program_time_to_run(tracer, demanding, scenario, 
 
 @pytest.mark.parametrize("name", ["SIGTRAP", "SIGSYS", "SIGSEGV", "SIGFPE"])
 def test_fast_timer_whose_signal_cannot_be_blocked_does_too(tracer, demanding, name):
-    trace = tracer.trace(*TICK, demanding, "under_a_timer_that_traps", "40", signal.Signals[name].value)
+    trace = tracer.trace(*TICK, demanding, "under_a_timer_that_traps", signal.Signals[name].value)
     assert (trace.status, trace.stdout) == (0, "")
     trace.assert_counts({"func:tick": 1000})
 

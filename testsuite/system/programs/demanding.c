@@ -46,14 +46,42 @@ static void on_timer(int signal, siginfo_t *info, void *context)
 	alarms++;
 }
 
+/* The time from one handler's start to the next, when each signal is there before it is unblocked. */
+static long delivery_ns;
+
+static void on_chained(int signal, siginfo_t *info, void *context)
+{
+	static struct timespec start;
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	if (alarms == 0)
+		start = now;
+	else
+		delivery_ns =
+			((now.tv_sec - start.tv_sec) * 1000000000LL + now.tv_nsec - start.tv_nsec) / alarms;
+	alarms++;
+}
+
+/* Its period is longer than a stop, which nothing can spare a signal, and shorter than a delivery. */
 SCENARIO(under_a_timer_that_traps)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL,
-				  .sigev_signo = atoi(arguments[1]),
+				  .sigev_signo = atoi(arguments[0]),
 				  .sigev_value.sival_int = HOT };
-	struct timespec period = { .tv_nsec = atol(arguments[0]) * 1000 };
+	sigset_t all, before;
 	timer_t timer;
 
+	sigfillset(&all);
+	handle(SIGRTMIN, on_chained, 0);
+	REQUIRE(sigprocmask(SIG_BLOCK, &all, &before) == 0);
+	for (int i = 0; i < 50; i++)
+		REQUIRE(sigqueue(getpid(), SIGRTMIN, (union sigval){ 0 }) == 0);
+	REQUIRE(sigprocmask(SIG_SETMASK, &before, NULL) == 0);
+
+	struct timespec period = { .tv_nsec = delivery_ns };
+
+	alarms = 0;
 	handle(event.sigev_signo, on_timer, SA_RESTART);
 	REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
 	REQUIRE(timer_settime(timer, 0, &(struct itimerspec){ period, period }, NULL) == 0);

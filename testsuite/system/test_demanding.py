@@ -122,6 +122,22 @@ def test_attach_to_more_functions_than_one_slice_arms(tracer, build):
     assert target.read_line() == "ok"
 
 
+def test_busy_function_stops_once_while_the_slices_go_in_and_out(cli, build):
+    source = Path("hot.c").resolve()
+    source.write_text('#include "scenario.h"\n' + "".join(
+        f'void f{n}(void); ASM_FUNCTION(f{n}, "nop; nop; nop; nop; nop; ret; .skip 256");\n' for n in range(5000))
+        + 'SCENARIO(spin) { allow_tracers(); for (puts("ready");; usleep(100)) for (int i = 0; i < 20; i++) {'
+        + "f0(); f4999(); } }")
+    target = Process(build(source), "spin")
+    assert target.read_line() == "ready"
+    live = cli.watch("--stats", "--func", "f[0-9]*", "-p", target.pid)
+    live.wait_for("leave", times=2000)
+    trace = live.detach()
+    assert abs(len(trace.calls("func:f0")) - len(trace.calls("func:f4999"))) <= 1
+    assert trace.stops["at traps"] < 500
+    assert target.poll() is None
+
+
 def test_detach_takes_many_pages_of_probes_out_of_a_busy_program(tracer, build):
     count = 400
     source = Path("wide.c").resolve()

@@ -18,16 +18,6 @@ static void note_if_unwatched(void *space, struct stack *stack, struct call_fram
 	frame->may_return_unseen |= probe && probe->is_dormant;
 }
 
-static void note_unwatched_returns(struct space *space)
-{
-	for (GList *link = space->threads.head; link; link = link->next) {
-		struct thread *thread = link->data;
-
-		if (thread->shadow_stack.link == thread->process->stacks.shadow_stacks)
-			stacks_each_frame(&thread->process->stacks, note_if_unwatched, space);
-	}
-}
-
 /* Arms each probe in range that may be armed, and leaves the others dormant. */
 static void refit(struct space *space, struct range range)
 {
@@ -41,7 +31,7 @@ static void refit(struct space *space, struct range range)
 	}
 	tables_unwatch(space, range);
 	if (probes->len)
-		note_unwatched_returns(space);
+		threads_each_frame(space, note_if_unwatched, space);
 }
 
 static void withhold(struct space *space, struct range range)

@@ -14,6 +14,7 @@
 #include "supervisor/events/runtime_calls.h"
 #include "supervisor/events/tamper.h"
 #include "supervisor/hits/displace.h"
+#include "supervisor/placement/arming.h"
 #include "supervisor/placement/placement.h"
 #include "supervisor/placement/tracepoints.h"
 #include "supervisor/promotion/ahead.h"
@@ -230,12 +231,6 @@ void trap_play(struct thread *thread, address_t address, struct role *role)
 	}
 }
 
-static bool opens_call(const struct role *role)
-{
-	return role->kind == ROLE_POINTER || role->kind == ROLE_ENTRY || role->kind == ROLE_IMPORT ||
-	       role->kind == ROLE_TRACEPOINT;
-}
-
 static void hit(struct thread *thread, struct probe *probe)
 {
 	struct space *space = thread_space(thread);
@@ -246,9 +241,11 @@ static void hit(struct thread *thread, struct probe *probe)
 		placement_bind(space, false);
 	for (struct role *role = probe->roles; role && !is_replay && !tamper_skips_call(thread);
 	     role = probe_next_role(role)) {
-		if (!space_is_partly_armed(space) || !opens_call(role))
+		if (!space_is_partly_armed(space) || !role_opens_call(role))
 			trap_play(thread, probe->address, role);
 	}
+	if (space_is_partly_armed(space) && arming_lift(space, probe))
+		return;
 	space_flush_soon(space);
 	if (!is_replay)
 		policy_note_trap(thread, probe);

@@ -75,6 +75,12 @@ struct role {
 	struct callee *callee; /* once it has been hit. ROLE_LANDING: the traced setjmp that returns here */
 };
 
+static inline bool role_opens_call(const struct role *role)
+{
+	return role->kind == ROLE_POINTER || role->kind == ROLE_ENTRY || role->kind == ROLE_IMPORT ||
+	       role->kind == ROLE_TRACEPOINT;
+}
+
 /* A ROLE_POINTER is an importer's, for the calls that it makes; or a library's own, for those from outside.
  */
 static inline bool role_counts_caller(const struct role *role, address_t return_address)
@@ -96,6 +102,8 @@ struct probe {
 	struct heat heat;
 	bool must_step;	 /* its instruction cannot be moved */
 	bool is_dormant; /* it is not in the code, which is withheld or has been written over */
+	bool is_lifted;	 /* it is dormant until the last slice is armed: see arming_lift() */
+	bool is_awaited; /* an open call was to return to it while the slices were taken out */
 };
 
 GHashTable *probes_new(void);

@@ -223,6 +223,17 @@ void space_flush_soon(struct space *space)
 		text_flush(&space->text);
 }
 
+void threads_each_frame(struct space *space,
+			void (*visit)(void *context, struct stack *, struct call_frame *), void *context)
+{
+	for (GList *link = space->threads.head; link; link = link->next) {
+		struct thread *thread = link->data;
+
+		if (thread->shadow_stack.link == thread->process->stacks.shadow_stacks)
+			stacks_each_frame(&thread->process->stacks, visit, context);
+	}
+}
+
 bool threads_are_forking(const struct space *space)
 {
 	for (const GList *link = space->threads.head; link; link = link->next) {

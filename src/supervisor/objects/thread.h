@@ -221,6 +221,10 @@ static inline bool thread_is_forking(const struct thread *thread)
 
 bool threads_are_forking(const struct space *space);
 
+/* Visits each open call of the processes that share the space. */
+void threads_each_frame(struct space *space,
+			void (*visit)(void *context, struct stack *, struct call_frame *), void *context);
+
 static inline bool thread_is_suspended(const struct thread *thread)
 {
 	return thread->syscall_phase == SYSCALL_SUSPENDED ||

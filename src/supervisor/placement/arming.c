@@ -17,6 +17,43 @@ bool arming_reverse(struct space *space)
 	return true;
 }
 
+static void note_if_awaited(void *data, struct stack *stack, struct call_frame *frame)
+{
+	struct probe *probe = data;
+
+	probe->is_awaited |= frame->return_address == probe->address;
+}
+
+static bool has_work(struct space *space, struct probe *probe, const struct role *role)
+{
+	if (role->kind != ROLE_RETURN || space->life != SPACE_DISARMING)
+		return !role_opens_call(role);
+	if (!probe->is_awaited)
+		threads_each_frame(space, note_if_awaited, probe);
+	return probe->is_awaited;
+}
+
+bool arming_lift(struct space *space, struct probe *probe)
+{
+	space_own_code(space);
+	for (const struct role *role = probe->roles; role; role = role->next) {
+		if (has_work(space, probe, role))
+			return false;
+	}
+	probe->is_dormant = probe->is_lifted = true;
+	probe_disarm(space, probe);
+	return text_flush(&space->text);
+}
+
+static void put_back(void *address, void *data, void *space)
+{
+	struct probe *probe = data;
+
+	if (probe->is_lifted)
+		probe_arm(space, probe);
+	probe->is_lifted = false;
+}
+
 void arming_announce(const struct process *process)
 {
 	struct session *session = process->space->session;
@@ -47,6 +84,8 @@ void arming_advance(struct space *space, unsigned budget)
 	bool is_done = placement_add(space, budget);
 
 	if (is_done && was_arming) {
+		space_own_code(space);
+		g_hash_table_foreach(space->probes, put_back, space);
 		space_set_life(space, SPACE_TRACED);
 		placement_bind(space, true);
 		tracepoints_start_runtimes(space);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "supervisor/objects/probe.h"
 #include "supervisor/objects/thread.h"
 
 /* In function entries. Most programs have few enough to get them all while they are stopped for the attach.
@@ -18,6 +19,12 @@ void arming_advance(struct space *space, unsigned budget);
  * SPACE_DISARMING and returns true. placement_remove() then takes them out, a slice at a time.
  */
 bool arming_reverse(struct space *space);
+
+/*
+ * At a hit while the space is partly armed. A probe that has nothing to report then is taken out, so that it
+ * stops the program only once. Returns whether it was. The last slice of an arming puts it back.
+ */
+bool arming_lift(struct space *space, struct probe *probe);
 
 /* Tells the user that a process is being traced. */
 void arming_announce(const struct process *process);

@@ -145,13 +145,9 @@ static void put_to_work(struct space *space)
 	space->undo->agent_control = space->agent->control_address;
 	session->agent_spaces = g_list_prepend(session->agent_spaces, space);
 	tables_update(space);
-	for (GList *link = space->threads.head; link; link = link->next) {
-		struct thread *member = link->data;
-
-		buffers_assign(member);
-		if (member->shadow_stack.link == member->process->stacks.shadow_stacks)
-			stacks_each_frame(&member->process->stacks, note_open, space);
-	}
+	for (GList *link = space->threads.head; link; link = link->next)
+		buffers_assign(link->data);
+	threads_each_frame(space, note_open, space);
 }
 
 bool install_agent(struct thread *thread)

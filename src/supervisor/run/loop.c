@@ -27,6 +27,7 @@ enum {
 	POLL_NS = 100000,
 	QUIET_NS = 100000,
 	SLICE_GAP_NS = 1000000,
+	SLICES_MAX_NS = 4000000, /* in a row */
 	SPIN_CREDIT_MAX = 16,
 	SPIN_RETRY = 32,
 	SPIN_NS = 60000, /* the next stop usually comes sooner than a sleeping supervisor could be woken */
@@ -108,19 +109,22 @@ static bool should_spin(struct pace *pace, bool is_busy, uint64_t now)
 	return pace->is_spinning;
 }
 
-/* While the program keeps stopping, most of the time goes to its stops. */
-static void advance_arming(struct space *space, struct pace *pace)
+/* While the program keeps stopping, the slices get half as much time as its stops have had. */
+static void advance_arming(struct session *session, struct pace *pace)
 {
-	struct session *session = space->session;
-	uint64_t now = session_now(session);
+	uint64_t now = session_now(session), end = now + MIN((now - pace->sliced_at) / 2, SLICES_MAX_NS);
 
 	if (now - pace->busy_at < QUIET_NS && now - pace->sliced_at < SLICE_GAP_NS)
 		return;
-	if (space->life == SPACE_ARMING)
-		arming_advance(space, ARMING_SLICE);
-	else if (placement_remove(space, ARMING_SLICE))
-		detach_space(space);
-	pace->sliced_at = session_now(session);
+	do {
+		struct space *space = session->arming_spaces->data;
+
+		if (space->life == SPACE_ARMING)
+			arming_advance(space, ARMING_SLICE);
+		else if (placement_remove(space, ARMING_SLICE))
+			detach_space(space);
+		pace->sliced_at = session_now(session);
+	} while (session->arming_spaces && pace->sliced_at < end);
 }
 
 /* Each wait takes cache lines and locks from a thread that is waking or stopping, so a spin leaves gaps
@@ -153,7 +157,7 @@ void loop_run(struct session *session)
 		}
 
 		if (session->arming_spaces)
-			advance_arming(session->arming_spaces->data, &pace);
+			advance_arming(session, &pace);
 
 		uint64_t now = session_now(session), wake_at = UINT64_MAX;
 

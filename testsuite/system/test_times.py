@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from events import label, parse_events
-from processes import state_of, tracer_of, wait_until
+from processes import Process, state_of, tracer_of, wait_until
 
 MS = 1_000_000
 OWN = ["--func", "work_and_wait", "--func", "work", "--func", "nap", "--func", "tick"]
@@ -131,17 +131,22 @@ def test_diff_pairs_a_clone_with_its_original(cli, build, times):
     assert {name: row["calls"] for name, row in rows.items()} == {"func:original": [1, 1]}
 
 
-@pytest.mark.root
 def test_cpu_time_outside_the_traced_calls_is_told(cli, times):
     def summary(*functions):
-        return cli.trace("-c", "--by", "thread", *functions, times, "work_and_wait", 100, 0)
+        target = Process(times, "burn_and_wait")
+        assert target.read_line() == "ready"
+        live = cli.watch("-c", "--by", "thread", *functions, "-p", target.pid)
+        wait_until(lambda: "attached to process" in live.read_line(live.stderr), "the notice")
+        assert target.finish().status == 0
+        return live.end()
 
     outside = summary("--func", "nap")
     assert [80 * MS < row["outside_cpu_ns"] < 150 * MS for kind in ("subtotal", "total")
             for row in outside.of_kind(kind)] == [True, True]
-    assert "outside_cpu_ns" not in summary("--func", "nap", "--func", "work").of_kind("total")[0]
+    assert "outside_cpu_ns" not in summary("--func", "nap", "--func", "burn").of_kind("total")[0]
 
 
+@pytest.mark.root
 def test_stat_divides_the_cpu_time(cli, times):
     trace = cli.play(times, "work_and_wait", 100, 0, select=["--stat", "--func", "work"])
     value = {event["name"]: event["value"] for event in trace.of_kind("counter")}

@@ -37,6 +37,36 @@ SCENARIO(work_and_wait)
 	ticks(atol(arguments[1]));
 }
 
+static volatile sig_atomic_t has_burnt;
+
+static void end_burn(int signal, siginfo_t *info, void *context)
+{
+	has_burnt = true;
+}
+
+/* Unlike work(), it uses no more than it is told to, however slow the machine is. */
+KEEP void burn(long ms)
+{
+	timer_t timer;
+
+	REQUIRE(timer_create(CLOCK_THREAD_CPUTIME_ID, NULL, &timer) == 0);
+	REQUIRE(timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_nsec = ms * MS }, NULL) == 0);
+	while (!has_burnt)
+		continue;
+}
+
+/* For an attach, which leaves out the loader's work. */
+SCENARIO(burn_and_wait)
+{
+	handle(SIGALRM, end_burn, 0);
+	allow_tracers();
+	puts("ready");
+	getchar();
+	burn(100);
+	nap(100);
+	_exit(0);
+}
+
 /* The test lets the supervisor go on. */
 SCENARIO(held)
 {

@@ -236,3 +236,20 @@ void fips_exclude_modules(struct module *module)
 	exclude_by_go_section(module);
 	exclude_by_integrity_test(module);
 }
+
+/* Linkers define these only on demand. */
+bool module_names_its_bounds(struct module *module)
+{
+	static const char *const bounds[] = { "__executable_start", "etext", "_etext", "__etext", NULL };
+	size_t names = 0;
+	Elf_Data *table = functions_table(module, &names);
+	GElf_Sym symbol;
+
+	for (int i = 1; gelf_getsym(table, i, &symbol); i++) {
+		const char *name = elf_strptr(module->elf, names, symbol.st_name);
+
+		if (name && !symbol.st_size && g_strv_contains(bounds, name))
+			return true;
+	}
+	return false;
+}

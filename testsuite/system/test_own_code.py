@@ -134,12 +134,18 @@ def test_program_claims_the_tracers_addresses(tracer, own_code, claim):
     trace.assert_counts({"func:work": CALLS})
 
 
-def test_failed_check_of_its_own_code_is_explained_last(tracer, own_code):
-    steps = [own_code, "steps", "abort_if_probed"]
+@pytest.mark.parametrize("ending, status", [("abort", -signal.SIGABRT), ("fault", -signal.SIGSEGV), ("exit", 3)])
+def test_failed_check_of_its_own_code_is_explained_last(tracer, own_code, ending, status):
+    steps = [own_code, "steps", f"{ending}_if_probed"]
     result = tracer.run("-c", *WORK, *steps)
-    assert result.status == -signal.SIGABRT
+    assert result.status == status
     assert "it may check its own code; --exclude-func" in result.stderr.splitlines()[-1]
     assert tracer.run("-e", "trace=all", "--probes=trap", *steps).status == 0
+
+
+def test_ordinary_failure_is_not_blamed_on_the_probes(tracer):
+    result = tracer.run("-c", "false")
+    assert result.status == 1 and "its own code" not in result.stderr
 
 
 def test_crash_that_a_probe_has_caused_is_explained_last(tracer, own_code):

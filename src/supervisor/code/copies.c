@@ -1,6 +1,7 @@
 #include "supervisor/code/copies.h"
 
 #include "base/compare.h"
+#include "supervisor/code/failures.h"
 #include "supervisor/code/patches.h"
 
 enum {
@@ -11,8 +12,6 @@ enum {
 	CHUNK_SIZE = 1 << 20,
 	COPIES_MAX = 8, /* of one piece of code; with more, the pattern is too common to mean anything */
 };
-
-#define ADVICE "--exclude-func leaves a function's code alone, and '-e trace=all --probes=trap' all code"
 
 static void note_mended(struct space *space, address_t original)
 {
@@ -280,51 +279,7 @@ void copies_mend_saved(struct space *space, pid_t tid)
 			session_conclude(
 				space->session,
 				"the program has hooked code that held a probe, and will crash if it "
-				"puts back a copy of that; " ADVICE);
+				"puts back a copy of that; " FAILURES_ADVICE);
 	}
 	g_array_set_size(space->text.overwrites, 0);
-}
-
-/* Code that runs where no file has it, in a process that has room for such code, may be a copy. */
-static bool may_be_in_copy(struct thread *thread)
-{
-	const struct space *space = thread_space(thread);
-	g_autoptr(GArray) areas = proc_mappings(thread->tid);
-
-	if (space_mapping_at(space, thread_pc(thread)) || thread_pc(thread) < MEMORY_PAGE)
-		return false;
-	for (unsigned i = 0; i < areas->len; i++) {
-		const struct proc_mapping *area = &g_array_index(areas, struct proc_mapping, i);
-
-		if (area->executable && area->path[0] != '[' && !space_has_code_in(space, area->range) &&
-		    !space_owns(space, area->range.start))
-			return true;
-	}
-	return false;
-}
-
-void copies_note_crash(struct thread *thread, const siginfo_t *info)
-{
-	const struct space *space = thread_space(thread);
-
-	if (info->si_signo == SIGTRAP && patch_at(space, thread_pc(thread) - space->arch->isa->trap_advance))
-		session_conclude(
-			thread->session,
-			"process %d has jumped into the middle of a jump probe; --probes=trap avoids that",
-			thread->process->pid);
-	if (info->si_code > 0 && info->si_signo != SIGFPE && info->si_signo != SIGSYS &&
-	    text_is_changed(&space->text) && (space->touches_code || may_be_in_copy(thread)))
-		session_conclude(thread->session,
-				 "process %d got SIG%s, and it changes or generates code, so it may have "
-				 "copied a probe; " ADVICE,
-				 thread->process->pid, sigabbrev_np(info->si_signo));
-
-	/* A program can read its code without our knowing. One that dislikes what it finds ends on purpose.
-	 */
-	if (thread->session->options->explains_crashes && g_hash_table_size(space->probes) &&
-	    text_is_changed(&space->text) &&
-	    (info->si_signo == SIGABRT || info->si_signo == SIGILL || info->si_signo == SIGTRAP))
-		session_conclude(thread->session,
-				 "if process %d gets no SIG%s untraced, it may check its own code; " ADVICE,
-				 thread->process->pid, sigabbrev_np(info->si_signo));
 }

@@ -17,6 +17,3 @@ bool copies_mend_running(struct thread *thread, const siginfo_t *info);
  * over. tid is any thread of the space.
  */
 void copies_mend_saved(struct space *space, pid_t tid);
-
-/* For a fatal signal. If the probes are a likely cause, has the trace end with a line that says so. */
-void copies_note_crash(struct thread *thread, const siginfo_t *info);

@@ -30,6 +30,18 @@ bool space_is_withheld(const struct space *space, struct range range)
 	return space->is_all_withheld;
 }
 
+bool space_has_foreign_code(const struct space *space, const GArray *areas)
+{
+	for (unsigned i = 0; i < areas->len; i++) {
+		const struct proc_mapping *area = &g_array_index(areas, struct proc_mapping, i);
+
+		if (area->executable && !g_str_has_prefix(area->path, "[v") &&
+		    !space_has_code_in(space, area->range) && !space_owns(space, area->range.start))
+			return true;
+	}
+	return false;
+}
+
 bool space_owns(const struct space *space, address_t address)
 {
 	for (unsigned i = 0; i < space->own_memory->len; i++) {

@@ -78,6 +78,7 @@ struct space {
 	GArray *withheld;
 	bool is_all_withheld;
 	bool touches_code;   /* the program has changed, moved or copied some */
+	bool generates_code; /* see listing_confine() */
 	GHashTable *probes;  /* struct probe by address */
 	GHashTable *retired; /* addresses that had a trap, which a thread may yet report */
 	GHashTable *aliases; /* see callee_of_pointer() */
@@ -154,6 +155,9 @@ bool space_is_withheld(const struct space *space, struct range range);
 
 /* Whether address is in memory that we have mapped. */
 bool space_owns(const struct space *space, address_t address);
+
+/* Whether any of those struct proc_mapping can hold code that is not a module's, the kernel's or ours. */
+bool space_has_foreign_code(const struct space *space, const GArray *areas);
 
 /* Whether an area is the module's file mapped in its place, or other memory with a copy of that code. */
 bool space_area_holds(const struct space *space, const struct mapping *mapping,

@@ -8,6 +8,7 @@
 #include "supervisor/agent/buffers.h"
 #include "supervisor/agent/open_calls.h"
 #include "supervisor/code/arena.h"
+#include "supervisor/code/failures.h"
 #include "supervisor/code/sharing.h"
 #include "supervisor/control/signal_shadow.h"
 #include "supervisor/control/wait_queue.h"
@@ -395,6 +396,7 @@ void lifecycle_death(struct thread *thread, int status)
 {
 	struct event event = shadow_stack_event(&thread->shadow_stack, EVENT_EXIT);
 
+	failures_note_exit(thread, status);
 	adopt_orphans(thread);
 	leave_to_others(thread_space(thread), thread);
 	event.status = status;

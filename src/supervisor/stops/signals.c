@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "supervisor/code/copies.h"
+#include "supervisor/code/failures.h"
 #include "supervisor/code/patches.h"
 #include "supervisor/control/owed_signals.h"
 #include "supervisor/control/signal_gate.h"
@@ -175,7 +176,7 @@ static void deliver(struct thread *thread, siginfo_t *info)
 		front_note_delivery(thread->session->front, signal);
 	signal_mask_note_delivery(thread, info, &status, is_caught);
 	if ((is_raised || (signal == SIGABRT && info->si_code == SI_TKILL)) && !is_caught)
-		copies_note_crash(thread, info);
+		failures_note_crash(thread, info);
 	if (is_raised && !is_caught && proc_is_init(&status))
 		let_init_die(thread, info);
 

@@ -343,15 +343,32 @@ STEP(claim_by_madvise)
 }
 
 /* It compares a function with what the compiler has made of it, and changes nothing. */
-STEP(abort_if_probed)
+static bool is_probed(void)
 {
 	extern char __executable_start[];
 	uint8_t bytes[8];
 
 	REQUIRE(pread(open(own_path, O_RDONLY), bytes, sizeof bytes, (char *)work - __executable_start) ==
 		sizeof bytes);
-	if (memcmp(bytes, (void *)work, sizeof bytes) != 0)
+	return memcmp(bytes, (void *)work, sizeof bytes) != 0;
+}
+
+STEP(abort_if_probed)
+{
+	if (is_probed())
 		abort();
+}
+
+STEP(fault_if_probed)
+{
+	if (is_probed())
+		*(volatile char *)work = 0;
+}
+
+STEP(exit_if_probed)
+{
+	if (is_probed())
+		exit(3);
 }
 
 SCENARIO(steps)

@@ -1,8 +1,8 @@
 /*
  * How a thread finds its buffer on a CPU that has no register to spare for that. Its thread pointer picks a
- * row of buffers' addresses, and the buffer whose key equals the thread pointer is its own. The
- * architecture's assembly code does the search. The supervisor changes a thread's entry only while that
- * thread is stopped.
+ * row of buffers' addresses, and the buffer whose key equals the thread pointer is its own. If that buffer
+ * has a key_stack, the stack pointer must also lie in it. The architecture's assembly code does the search.
+ * The supervisor changes a thread's entry only while that thread is stopped.
  */
 #pragma once
 

@@ -279,6 +279,7 @@ struct thread_buffer {
 	_Alignas(CACHE_LINE) uint64_t head; /* bytes written, ever */
 	uint8_t is_at_gate, may_nap;
 	uint8_t may_fault;		    /* it is reading what may be gone: see python_frames.h */
+	struct range key_stack;		    /* see directory.h */
 	_Alignas(CACHE_LINE) uint64_t tail; /* bytes read */
 	struct python_guard python_guard;
 	uint64_t counted; /* the sum of the counts, as of the last clock record or stop */

@@ -55,6 +55,13 @@ def test_calls_are_their_own_threads(program, scenario, rounds):
         assert trace.hits["trap"] < FEW
 
 
+def test_generated_code_cannot_lead_a_thread_to_anothers_ring(program):
+    trace = play(program, "thread_pointer_taken_over_by_generated_code")
+    tids = [call.enter["tid"] for call in trace.calls("tick")]
+    assert sorted(map(tids.count, set(tids))) == [2 * ROUNDS, 3 * ROUNDS]
+    assert "its threads change their thread pointers" in trace.messages
+
+
 def test_detach_takes_a_lent_thread_pointer_back(program):
     target = Process(program, "idle_without_thread_pointer")
     assert target.read_line() == "ready"

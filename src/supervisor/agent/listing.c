@@ -20,6 +20,27 @@ static void set_key(const struct ring *ring, address_t key)
 	__atomic_store_n(&ring->buffer->key, key, __ATOMIC_RELEASE);
 }
 
+/* A pointer that is lent leads to no memory, so no other thread has a use for it. */
+static void set_stack(const struct thread *thread)
+{
+	const struct space *space = thread_space(thread);
+	struct range home = thread->shadow_stack.home_range;
+	bool is_confined = space->generates_code && space->threads.length > 1 && !thread->buffer_register;
+
+	thread->ring->buffer->key_stack =
+		is_confined ? (struct range){ home.start, CLAMP(home.end, 1, INT64_MAX) }
+			    : (struct range){ 0 };
+}
+
+void listing_confine(struct space *space)
+{
+	space->generates_code = true;
+	for (GList *link = space->threads.head; link; link = link->next) {
+		if (((struct thread *)link->data)->ring)
+			set_stack(link->data);
+	}
+}
+
 static void add(struct thread *thread)
 {
 	struct ring *ring = thread->ring;
@@ -42,6 +63,7 @@ void listing_update(struct thread *thread)
 
 	if (!ring->key)
 		add(thread);
+	set_stack(thread);
 	ring->may_run = !thread_is_in_syscall(thread);
 	for (unsigned i = 0; ring->may_run && i < rings->len; i++) {
 		const struct ring *other = rings->pdata[i];

@@ -21,6 +21,12 @@ static inline bool listing_is_used(const struct space *space)
  */
 void listing_update(struct thread *thread);
 
+/*
+ * For a process that may run code outside its modules. No probe would tell if that code gave one thread the
+ * pointer of another, so from now on a buffer is found only from its own thread's stack.
+ */
+void listing_confine(struct space *space);
+
 /* Takes back what a thread was lent, or has inherited. Async-signal-safe. */
 void listing_take_back(struct thread *thread);
 

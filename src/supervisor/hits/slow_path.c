@@ -199,7 +199,8 @@ static bool take_raised(struct thread *thread, const siginfo_t *info)
 	}
 	if (info->si_signo == SIGTRAP)
 		return info->si_code == thread_arch(thread)->trap_code &&
-		       slow_path_from_hook(thread, "its thread's thread pointer was new or shared");
+		       slow_path_from_hook(thread,
+					   "its thread had a new or shared thread pointer, or another stack");
 	return (info->si_signo == SIGSEGV || info->si_signo == SIGBUS) &&
 	       (slow_path_from_hook(thread, "there was no room below the stack pointer") ||
 		take_fault(thread));

@@ -6,6 +6,7 @@
 
 #include "base/compare.h"
 #include "linux-gnu/moved_code.h"
+#include "supervisor/agent/listing.h"
 #include "supervisor/agent/tables.h"
 #include "supervisor/code/arena.h"
 #include "supervisor/code/roles.h"
@@ -248,6 +249,8 @@ void mappings_refresh(struct thread *thread)
 				add(thread, areas, i);
 		}
 	}
+	if (listing_is_used(space) && space_has_foreign_code(space, areas))
+		listing_confine(space);
 	withheld_refresh(thread, areas);
 	if (!space_is_partly_armed(space))
 		arming_advance(space, UINT_MAX);

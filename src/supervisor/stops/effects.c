@@ -11,6 +11,7 @@
 
 #include "supervisor/agent/agent.h"
 #include "supervisor/agent/buffers.h"
+#include "supervisor/agent/listing.h"
 #include "supervisor/agent/open_calls.h"
 #include "supervisor/code/copies.h"
 #include "supervisor/code/memory_access.h"
@@ -286,6 +287,19 @@ static void watch_shared_remap(struct thread *thread)
 	withheld_add(space, call->remaps[0]);
 }
 
+static void watch_new_code(struct thread *thread)
+{
+	const struct syscall_call *call = &thread->syscall;
+	struct space *space = thread_space(thread);
+	enum syscall_effect effect = call->rule->effect;
+	uint64_t flag = effect == EFFECT_SHARE				   ? SHM_EXEC
+			: effect == EFFECT_MAP || effect == EFFECT_PROTECT ? PROT_EXEC
+									   : 0;
+
+	if (listing_is_used(space) && (call->arguments[2] & flag) && !space_is_loader(space, call->caller))
+		listing_confine(space);
+}
+
 /* A stack_t is three words: the start, the flags and the size. */
 static void note_alternate_stack(struct thread *thread, address_t given)
 {
@@ -324,8 +338,10 @@ void effects_at_entry(struct thread *thread)
 	case EFFECT_REMAP:
 	case EFFECT_PROTECT:
 		watch_remap(thread);
+		watch_new_code(thread);
 		break;
 	case EFFECT_SHARE:
+		watch_new_code(thread);
 		watch_shared_remap(thread);
 		break;
 	case EFFECT_EXIT:

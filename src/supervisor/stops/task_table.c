@@ -80,6 +80,7 @@ struct space *task_table_fork_space(const struct space *parent, pid_t tid)
 	g_array_append_vals(space->withheld, parent->withheld->data, parent->withheld->len);
 	space->is_all_withheld = parent->is_all_withheld;
 	space->touches_code = parent->touches_code;
+	space->generates_code = parent->generates_code;
 	space->jump_refusal = parent->jump_refusal;
 	space->has_buffer_user = parent->has_buffer_user;
 	space->has_goroutines = parent->has_goroutines;

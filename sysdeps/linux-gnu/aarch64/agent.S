@@ -47,6 +47,7 @@ entry:
 	.endr
 
 	/* Back to the hook's trap, or past it if nobody is left to handle that. */
+not_found:
 	ldr x17, [x16, #HOOK_CONTROL]
 	ldrb w17, [x17, #CONTROL_IS_ORPHANED]
 	cbz w17, 1f
@@ -56,7 +57,14 @@ entry:
 
 found:
 	ldr x17, [x14]
-	ldr w14, [x16, #HOOK_SITE]
+	ldr x14, [x17, #BUFFER_KEY_STACK + 8]
+	cbz x14, 1f
+	sub x14, sp, x14
+	tbz x14, #63, not_found
+	ldr x14, [x17, #BUFFER_KEY_STACK]
+	sub x14, sp, x14
+	tbnz x14, #63, not_found
+1:	ldr w14, [x16, #HOOK_SITE]
 	str w14, [x17, #BUFFER_SITE]
 entered:
 	b in_c

@@ -10,6 +10,7 @@
 #define BUFFER_GENERAL(number) (64 + 8 * (number))
 #define BUFFER_SP 328
 #define BUFFER_THREAD_POINTER 336
+#define BUFFER_KEY_STACK 0x450
 
 #define CONTROL_IS_ORPHANED 0
 #define CONTROL_DIRECTORY 0x4040

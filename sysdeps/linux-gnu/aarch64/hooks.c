@@ -27,6 +27,7 @@ CHECK(BUFFER_ONWARD, offsetof(struct thread_buffer, onward));
 CHECK(BUFFER_SITE, offsetof(struct thread_buffer, site));
 CHECK(BUFFER_FLAGS, offsetof(struct thread_buffer, flags));
 CHECK(BUFFER_KEY, offsetof(struct thread_buffer, key));
+CHECK(BUFFER_KEY_STACK, offsetof(struct thread_buffer, key_stack));
 CHECK(BUFFER_GENERAL(0), offsetof(struct thread_buffer, registers.general));
 CHECK(BUFFER_SP, offsetof(struct thread_buffer, registers.sp));
 CHECK(BUFFER_THREAD_POINTER, offsetof(struct thread_buffer, registers.thread_pointer));

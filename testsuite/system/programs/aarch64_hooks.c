@@ -192,6 +192,7 @@ SCENARIO(new_thread_pointer_among_threads)
 }
 
 static void *_Atomic offered_pointer;
+static void (*take_pointer)(void *) = set_thread_pointer;
 
 static void *tick_under_offered_pointer(void *unused)
 {
@@ -200,7 +201,7 @@ static void *tick_under_offered_pointer(void *unused)
 	ticks(ROUNDS);
 	for (arrived++; !offered_pointer;)
 		continue;
-	set_thread_pointer(offered_pointer);
+	take_pointer(offered_pointer);
 	arrived++;
 	ticks(2 * ROUNDS);
 	set_thread_pointer(own);
@@ -209,7 +210,7 @@ static void *tick_under_offered_pointer(void *unused)
 }
 
 /* One thread takes the pointer of another that makes no syscall meanwhile, and so stays listed. */
-SCENARIO(thread_pointer_taken_over)
+static void offer_thread_pointer(void)
 {
 	pthread_t thread = thread_start(tick_under_offered_pointer, NULL);
 
@@ -222,6 +223,23 @@ SCENARIO(thread_pointer_taken_over)
 	while (arrived < 3)
 		continue;
 	thread_join(thread);
+}
+
+SCENARIO(thread_pointer_taken_over)
+{
+	offer_thread_pointer();
+}
+
+SCENARIO(thread_pointer_taken_over_by_generated_code)
+{
+	static const uint32_t setter[] = { 0xd51bd040, 0xd65f03c0 }; /* msr tpidr_el0, x0; ret */
+	char *code = mmap(NULL, sizeof setter, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	memcpy(code, setter, sizeof setter);
+	__builtin___clear_cache(code, code + sizeof setter);
+	take_pointer = (void (*)(void *))code;
+	offer_thread_pointer();
 }
 
 static long raw_read(char *byte)

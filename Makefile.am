@@ -11,6 +11,7 @@ LDADD = libtracer.a $(DEPS_LIBS)
 
 bin_PROGRAMS = tracer
 tracer_SOURCES = src/cli/main.c
+tracer_LDADD = libtracer.a $(COMMAND_LIBS)
 
 # Everything but main(), so that the unit tests link the same code.
 noinst_LIBRARIES = libtracer.a

@@ -39,6 +39,22 @@ AM_CONDITIONAL([HAVE_NCURSES], [test "$with_ncurses" = yes])
 AS_IF([test "$with_ncurses" = yes], [modules="$modules ncursesw"])
 AC_SUBST([STATIC_LIBS], [$($PKG_CONFIG --static --libs "$modules capstone")])
 
+dnl Loading ten shared libraries takes a millisecond, which is a fifth of a short trace. The C library's parts stay shared.
+AC_ARG_ENABLE([static-libraries],
+	[AS_HELP_STRING([--disable-static-libraries], [link to shared libraries even where there are static ones])])
+COMMAND_LIBS="$DEPS_LIBS $NCURSES_LIBS"
+AS_IF([test "$enable_static_libraries" != no], [
+	AC_MSG_CHECKING([for static libraries])
+	other_libs=$LIBS
+	archives=$($PKG_CONFIG --static --libs "$modules" | tr ' ' '\n' | grep -Evx -- '-l(m|dl|rt|pthread)' | xargs)
+	archives="-Wl,--gc-sections,-Bstatic,--start-group $archives -Wl,--end-group,-Bdynamic -lm -ldl"
+	LIBS="$archives $LIBS"
+	AC_LINK_IFELSE([AC_LANG_PROGRAM([char g_regex_new(void), dwfl_linux_proc_report(void), ZSTD_compress(void);],
+		[return g_regex_new() + dwfl_linux_proc_report() + ZSTD_compress();])],
+		[COMMAND_LIBS=$archives; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+	LIBS=$other_libs])
+AC_SUBST([COMMAND_LIBS])
+
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 

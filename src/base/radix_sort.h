@@ -41,7 +41,7 @@ static inline void radix_sort(GArray *array, struct radix_shape shape)
 
 	for (size_t i = 0; i < array->len; i++)
 		bits |= radix_key(array->data, i, shape);
-	for (unsigned shift = 0; shift < 64 && bits >> shift; shift += 2 * RADIX_BITS) {
+	for (unsigned shift = 0; array->len > 1 && shift < 64 && bits >> shift; shift += 2 * RADIX_BITS) {
 		radix_pass(array->data, spare, array->len, shape, shift);
 		radix_pass(spare, array->data, array->len, shape, shift + RADIX_BITS);
 	}

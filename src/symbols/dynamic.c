@@ -103,13 +103,13 @@ static size_t gnu_hash_symbol_count(struct gnu_hash table)
 	return chain.failed ? 0 : last + 1;
 }
 
-bool dynamic_may_define(const struct module *module, const char *name)
+bool dynamic_find_namesakes(const struct module *module, const char *name, GArray *indexes)
 {
 	struct gnu_hash table = read_gnu_hash(module);
 	uint32_t hash = 5381;
 
 	if (!table.buckets.rest.size)
-		return true;
+		return false;
 	for (; *name; name++)
 		hash = hash * 33 + (uint8_t)*name;
 
@@ -117,14 +117,14 @@ bool dynamic_may_define(const struct module *module, const char *name)
 	uint64_t start = cursor_unsigned(&bucket, 4), link = 0;
 
 	if (!start || start < table.first)
-		return false;
+		return true;
 	for (struct cursor chain = cursor_after(table.chains, (start - table.first) * 4);
-	     !(link & 1) && !chain.failed;) {
+	     !(link & 1) && !chain.failed; start++) {
 		link = cursor_unsigned(&chain, 4);
 		if ((link | 1) == (hash | 1))
-			return true;
+			g_array_append_val(indexes, start);
 	}
-	return false;
+	return true;
 }
 
 size_t dynamic_symbol_count(const struct module *module)

@@ -29,18 +29,25 @@ static void add_symbol(struct module *module, GArray *symbols, const char *name,
 	g_array_append_val(symbols, symbol);
 }
 
+static bool add_dynamic_symbol(struct module *module, GArray *symbols, size_t index)
+{
+	unsigned flags = dynamic_symbol_is_old(module, index) ? SYMBOL_OLD_VERSION : 0;
+	GElf_Sym raw;
+
+	if (!gelf_getsym(module->dynamic_symbols, (int)index, &raw))
+		return false;
+	if (GELF_ST_BIND(raw.st_info) != STB_LOCAL)
+		flags |= SYMBOL_EXPORTED;
+	add_symbol(module, symbols, dynamic_string(module, raw.st_name), &raw, flags);
+	return true;
+}
+
 static void add_dynamic_symbols(struct module *module, GArray *symbols)
 {
 	size_t count = dynamic_symbol_count(module);
-	GElf_Sym raw;
 
-	for (size_t i = 1; i < count && gelf_getsym(module->dynamic_symbols, (int)i, &raw); i++) {
-		unsigned flags = dynamic_symbol_is_old(module, i) ? SYMBOL_OLD_VERSION : 0;
-
-		if (GELF_ST_BIND(raw.st_info) != STB_LOCAL)
-			flags |= SYMBOL_EXPORTED;
-		add_symbol(module, symbols, dynamic_string(module, raw.st_name), &raw, flags);
-	}
+	for (size_t i = 1; i < count && add_dynamic_symbol(module, symbols, i); i++)
+		continue;
 }
 
 Elf_Data *functions_table(const struct module *module, size_t *names)
@@ -144,6 +151,30 @@ GArray *functions_own(struct module *module)
 	go_add_functions(module, symbols);
 	entries_settle(module, symbols);
 	module->own_symbols = symbols;
+	return symbols;
+}
+
+static bool is_ifunc(Elf_Data *table, size_t index)
+{
+	GElf_Sym raw;
+
+	return gelf_getsym(table, (int)index, &raw) && GELF_ST_TYPE(raw.st_info) == STT_GNU_IFUNC;
+}
+
+GArray *functions_ifuncs(struct module *module)
+{
+	size_t count = dynamic_symbol_count(module);
+
+	if (module->own_symbols || functions_table(module, &(size_t){ 0 }))
+		return g_array_ref(functions_own(module));
+
+	GArray *symbols = g_array_new(false, false, sizeof(struct symbol));
+
+	for (size_t i = 1; i < count; i++) {
+		if (is_ifunc(module->dynamic_symbols, i))
+			add_dynamic_symbol(module, symbols, i);
+	}
+	entries_settle(module, symbols);
 	return symbols;
 }
 
@@ -276,26 +307,58 @@ static unsigned hash_name(const void *name)
 	return (unsigned)hash;
 }
 
+static void index_by_name(struct module *module, const GArray *symbols)
+{
+	for (size_t i = 0; i < symbols->len; i++) {
+		struct symbol *symbol = &g_array_index(symbols, struct symbol, i);
+
+		if (!module->is_executable && !(symbol->flags & SYMBOL_EXPORTED))
+			continue;
+
+		const struct symbol *rival = g_hash_table_lookup(module->by_name, symbol->name);
+
+		if (!rival || claim(symbol) > claim(rival))
+			g_hash_table_insert(module->by_name, (char *)symbol->name, symbol);
+	}
+}
+
+/* Most modules are asked for a few names, which the loader's hash table finds sooner than all could be read.
+ */
+static bool index_namesakes(struct module *module, const char *name)
+{
+	g_autoptr(GArray) indexes = g_array_new(false, false, sizeof(uint64_t));
+
+	if (module->has_private_names || !dynamic_find_namesakes(module, name, indexes))
+		return false;
+	if (!indexes->len)
+		return true;
+
+	g_autoptr(GArray) symbols = g_array_new(false, false, sizeof(struct symbol));
+	unsigned known = g_hash_table_size(module->by_name);
+
+	for (size_t i = 0; i < indexes->len; i++)
+		add_dynamic_symbol(module, symbols, g_array_index(indexes, uint64_t, i));
+	entries_settle(module, symbols);
+	index_by_name(module, symbols);
+	if (g_hash_table_size(module->by_name) > known)
+		g_ptr_array_add(module->namesakes, g_steal_pointer(&symbols));
+	return true;
+}
+
 const struct symbol *module_lookup(struct module *module, const char *name)
 {
-	/* Most modules are asked only for names that they lack, which need not cost reading their symbols. */
-	if (!module->by_name && !module->has_private_names && !dynamic_may_define(module, name))
-		return NULL;
 	if (!module->by_name) {
-		GArray *symbols = functions_own(module);
-
 		module->by_name = g_hash_table_new(hash_name, g_str_equal);
-		for (size_t i = 0; i < symbols->len; i++) {
-			struct symbol *symbol = &g_array_index(symbols, struct symbol, i);
+		module->namesakes = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+	}
 
-			if (!module->is_executable && !(symbol->flags & SYMBOL_EXPORTED))
-				continue;
+	const struct symbol *symbol = g_hash_table_lookup(module->by_name, name);
 
-			const struct symbol *rival = g_hash_table_lookup(module->by_name, symbol->name);
-
-			if (!rival || claim(symbol) > claim(rival))
-				g_hash_table_insert(module->by_name, (char *)symbol->name, symbol);
-		}
+	if (symbol || module->has_all_names)
+		return symbol;
+	if (!index_namesakes(module, name)) {
+		index_by_name(module, functions_own(module));
+		module->has_all_names = true;
 	}
 	return g_hash_table_lookup(module->by_name, name);
 }

@@ -2,9 +2,8 @@
 #include "symbols/internal.h"
 
 /* What the resolver at an address stands for: of its names, the one that people know. */
-static const char *resolver_name(struct module *module, address_t resolver)
+static const char *resolver_name(GArray *symbols, address_t resolver)
 {
-	GArray *symbols = functions_own(module);
 	const char *name = NULL;
 
 	for (size_t i = address_rank(symbols, offsetof(struct symbol, address), resolver); i-- > 0;) {
@@ -37,6 +36,7 @@ static bool is_function_pointer(const struct machine *machine, const struct relo
 struct collection {
 	GArray *imports;
 	GArray *untyped; /* struct import: these may as well be variables */
+	GArray *ifuncs;	 /* NULL until a resolver needs a name */
 };
 
 /*
@@ -50,14 +50,15 @@ static bool is_untyped_pointer(const struct machine *machine, const struct reloc
 
 static void add_import(struct module *module, const struct relocation *relocation, void *context)
 {
-	const struct collection *collection = context;
+	struct collection *collection = context;
 	GArray *imports = collection->imports;
 	struct import import = { .slot = relocation->slot };
 
 	if (relocation->type == module->machine->irelative) {
 		import.kind = IMPORT_IRELATIVE;
 		import.resolver = relocation->addend;
-		import.name = resolver_name(module, import.resolver);
+		collection->ifuncs = collection->ifuncs ?: functions_ifuncs(module);
+		import.name = resolver_name(collection->ifuncs, import.resolver);
 	} else if (relocation->type == module->machine->jump_slot) {
 		import.kind = IMPORT_JUMP_SLOT;
 	} else if (is_function_pointer(module->machine, relocation)) {
@@ -104,10 +105,11 @@ static void add_branched_through(const struct collection *collection, struct cod
 static GArray *collect_imports(struct module *module)
 {
 	g_autoptr(GArray) untyped = g_array_new(false, false, sizeof(struct import));
-	struct collection collection = { g_array_new(false, false, sizeof(struct import)), untyped };
+	struct collection collection = { g_array_new(false, false, sizeof(struct import)), untyped, NULL };
 	const struct machine *machine = module->machine;
 
 	dynamic_each_binding(module, add_import, &collection);
+	g_clear_pointer(&collection.ifuncs, g_array_unref);
 	g_array_sort(untyped, import_compare);
 
 	size_t count = 0;

@@ -48,12 +48,14 @@ struct module {
 	struct cursor dynamic, dynamic_strings, dynamic_versions;
 	Elf_Data *dynamic_symbols;
 
-	GArray *own_symbols; /* struct symbol: those that this file alone reveals */
-	GArray *all_symbols; /* struct symbol: with those of the debug information */
-	GArray *unnamed;     /* struct symbol */
-	GHashTable *by_name; /* name -> element of own_symbols */
-	GArray *imports;     /* struct import */
-	GArray *targets;     /* address_t */
+	GArray *own_symbols;  /* struct symbol: those that this file alone reveals */
+	GArray *all_symbols;  /* struct symbol: with those of the debug information */
+	GArray *unnamed;      /* struct symbol */
+	GHashTable *by_name;  /* name -> element of own_symbols or of one of namesakes */
+	GPtrArray *namesakes; /* a GArray of struct symbol for each name that was looked up alone */
+	bool has_all_names;
+	GArray *imports; /* struct import */
+	GArray *targets; /* address_t */
 	bool has_all_targets;
 	GArray *choices; /* what its IFUNCs' resolvers choose among */
 	GArray *marks;	 /* where its code holds data */
@@ -131,8 +133,9 @@ const char *dynamic_string(struct module *module, uint64_t offset);
 /* One more than the index of the last dynamic symbol that the loader can find. */
 size_t dynamic_symbol_count(const struct module *module);
 
-/* False if the hash table of the dynamic symbols rules the name out. */
-bool dynamic_may_define(const struct module *module, const char *name);
+/* Appends the uint64_t index of each dynamic symbol that may have the name. False if there is no hash table.
+ */
+bool dynamic_find_namesakes(const struct module *module, const char *name, GArray *indexes);
 
 /* Whether only programs linked against an older version of the library get this symbol. */
 bool dynamic_symbol_is_old(const struct module *module, size_t index);
@@ -191,6 +194,9 @@ Elf_Data *functions_table(const struct module *module, size_t *names);
 
 /* The functions that are known without opening a debug file. */
 GArray *functions_own(struct module *module);
+
+/* A reference to some of those, among them all the IFUNCs. */
+GArray *functions_ifuncs(struct module *module);
 
 /* Finds a symbol of the file's own symbol table, by name and type (STT_TLS, ...). */
 bool functions_raw_symbol(const struct module *module, const char *name, int type, GElf_Sym *symbol);

@@ -269,6 +269,33 @@ static void mark_possible_entry(struct region *region, address_t address)
 		region_mark(region, address, MARK_ENTRY);
 }
 
+/*
+ * Any sweep starts an instruction in each INSTRUCTION_MAX bytes, and sweeps from neighbouring bytes soon fall
+ * into step. So the bytes just before a candidate often show that no sweep of its function would confirm it.
+ */
+static bool is_chance(const struct survey *survey, struct reference reference)
+{
+	enum { LEAD = 48 };
+	struct code code = code_from(section_at(survey, reference.source), reference.source - LEAD);
+	struct x86_instruction instruction;
+	bool is_covered = false;
+
+	for (uint64_t starts = (1 << INSTRUCTION_MAX) - 1; starts; starts &= starts - 1) {
+		unsigned at = __builtin_ctzll(starts);
+
+		if (!x86_measure(code_from(code, code.address + at), &instruction))
+			continue;
+		if (at + instruction.size <= LEAD)
+			starts |= 1ULL << (at + instruction.size);
+		else if (instruction.target == reference.target ||
+			 x86_address_taken(&instruction, survey->references) == reference.target)
+			return false;
+		else
+			is_covered = true;
+	}
+	return is_covered;
+}
+
 /* Marks what a candidate turns out to be: nothing, a branch that could be redirected, or another way in. */
 static void mark_reference(struct survey *survey, struct region *region, struct reference reference)
 {
@@ -291,6 +318,10 @@ static void mark_reference(struct survey *survey, struct region *region, struct 
 	/* Nor need the tail calls of a function, since no window has its start inside. */
 	if (region->is_function && reference.target == region->code.address &&
 	    (source.bytes[0] == OPCODE_JUMP || source.bytes[0] == OPCODE_SHORT_JUMP))
+		return;
+
+	/* Data among the code could mislead that look, so it is trusted only where no instruction starts. */
+	if (!is_own && !region_may_start(region, reference.target) && is_chance(survey, reference))
 		return;
 
 	const struct region *from = is_own ? region : sweep_around(survey, reference.source);

@@ -34,23 +34,34 @@ void process_name_set(const char *name)
 	g_strlcpy(command_line, name, command_line_size);
 }
 
-/* Puts anonymous memory with the same contents in the place of a mapping, which may hold this very code. */
-static bool replace_by_copy(const struct proc_mapping *area, int memory)
+/* Puts anonymous memory with the same contents in the place of part of a mapping, which may hold this very
+ * code. */
+static bool replace_piece(const struct proc_mapping *area, address_t start, size_t size, int memory)
 {
-	size_t size = area->range.end - area->range.start;
 	int protection = PROT_READ | (area->writable ? PROT_WRITE : 0) | (area->executable ? PROT_EXEC : 0);
 	void *copy =
 		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 
 	if (copy == MAP_FAILED)
 		return false;
-	if (pread(memory, copy, size, (off_t)area->range.start) == (ssize_t)size &&
+	if (pread(memory, copy, size, (off_t)start) == (ssize_t)size &&
 	    mprotect(copy, size, protection) == 0 &&
-	    mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, GSIZE_TO_POINTER(area->range.start)) !=
-		    MAP_FAILED)
+	    mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, GSIZE_TO_POINTER(start)) != MAP_FAILED)
 		return true;
 	munmap(copy, size);
 	return false;
+}
+
+/* In pieces, so that the whole is never in memory twice. */
+static bool replace_by_copy(const struct proc_mapping *area, int memory)
+{
+	enum { PIECE_SIZE = 512 << 10 };
+
+	for (address_t start = area->range.start; start < area->range.end; start += PIECE_SIZE) {
+		if (!replace_piece(area, start, MIN(area->range.end - start, PIECE_SIZE), memory))
+			return false;
+	}
+	return true;
 }
 
 static bool unmap_executable(bool is_data_only)

@@ -8,7 +8,7 @@ import pytest
 
 from events import rejoined
 from harness import ROOT, TRACER
-from processes import run
+from processes import SANITIZED, run
 
 pytestmark = pytest.mark.skipif(not (TRACER.parent / "Makefile").exists(), reason="the tracer is not in a build tree")
 
@@ -63,9 +63,8 @@ def test_a_manual_page_renders_without_warnings(page):
     assert (result.status, result.stderr) == (0, "") and f"{Path(page).stem} - " in result.stdout
 
 
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer's runtime cannot be linked statically")
 def test_the_static_build_needs_only_proc(build):
-    if b"__asan_init" in TRACER.read_bytes():
-        pytest.skip("a sanitizer's runtime cannot be linked statically")
     if run("unshare", "--map-root-user", "--mount", "mount", "--rbind", "/proc", "/mnt").status:
         pytest.skip("there are no user namespaces")
     make("tracer-static")

@@ -70,7 +70,8 @@ def test_slow_reader_makes_the_program_wait(tracer, build):
 
 def peak_kilobytes(cli, *arguments):
     """A child of ours would start with our own size as its peak, so a small program does the measuring."""
-    result = run("time", "--format=%M", *cli.argv("-c", "-o", "summary", *arguments))
+    late = ["sh", "-c", 'sleep 0.2; exec "$@"', "-"]  # as root, a supervisor that lasts makes a copy of its own code
+    result = run("time", "--format=%M", *cli.argv("-c", "-o", "summary", *late, *arguments))
     assert result.status == 0
     return int(result.stderr)
 

@@ -1,5 +1,5 @@
 /*
- * The quick way through the commonest events: calls without values that nest on one stack, and their returns.
+ * The quick way through the commonest events: calls that nest on one stack, and their returns.
  * It does for those just what stacks.h does, but keeps its state in registers and rewrites only the fields of
  * the event that change. Each step refuses, having done nothing, whatever is not that simple.
  */
@@ -159,4 +159,59 @@ static inline const struct event *fast_path_leave(struct fast_path *fast_path, u
 	event->call.duration_ns = fast_path->clock_ns - frame->start_ns;
 	event->call.wait_ns = fast_path->wait_ns - frame->start_wait_ns;
 	return event;
+}
+
+static inline bool fast_path_can_keep_values(const struct fast_path *fast_path)
+{
+	return !retention_is_full(&fast_path->shadow_stack->stacks->stream->retention);
+}
+
+static inline void fast_path_emit_with(const struct fast_path *fast_path, struct capture entry,
+				       struct capture exit)
+{
+	fast_path->event->values.signature = fast_path->event->call.function->signature;
+	fast_path->event->values.entry = entry;
+	fast_path->event->values.exit = exit;
+	stream_emit(fast_path->shadow_stack->stacks->stream, fast_path->event);
+	fast_path->event->values = (struct call_values){ 0 };
+}
+
+/* After fast_path_enter(): gives the call its values, and emits the event. */
+static inline void fast_path_add_values(struct fast_path *fast_path, struct capture entry)
+{
+	struct call_frame *frame = fast_path->top - 1;
+
+	frame->has_values = true;
+	shadow_stack_keep_details(fast_path->shadow_stack, frame, entry, (struct backtrace){ 0 });
+	fast_path_emit_with(fast_path, entry, (struct capture){ 0 });
+}
+
+static inline bool fast_path_has_values(const struct fast_path *fast_path)
+{
+	return fast_path->top != fast_path->frames && fast_path->top[-1].has_values;
+}
+
+/* For an innermost frame that has values: that frame, if it alone returns here and has nothing more. */
+static inline const struct call_frame *fast_path_can_leave_with_values(const struct fast_path *fast_path,
+								       address_t address,
+								       address_t return_address)
+{
+	const struct call_frame *frame = fast_path->top - 1;
+
+	if (frame->address != address || frame->return_address != return_address || frame->location_count ||
+	    frame->inherited || frame->tampered || frame->ticket)
+		return NULL;
+	return frame == fast_path->frames || frame[-1].address != address ? frame : NULL;
+}
+
+/* For a call that did not fail. It emits the event. */
+static inline void fast_path_leave_with_values(struct fast_path *fast_path, uint64_t result,
+					       struct capture exit)
+{
+	const struct call_frame *frame = fast_path->top - 1;
+
+	fast_path_leave(fast_path, result);
+	fast_path_emit_with(fast_path, stack_capture(fast_path->shadow_stack->active, frame), exit);
+	if (frame->capture_size)
+		shadow_stack_release_details(fast_path->shadow_stack, frame);
 }

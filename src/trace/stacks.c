@@ -472,8 +472,8 @@ static void resize_captures(struct stack *stack)
 	stack->captures = g_realloc(stack->captures, stack->captures_room);
 }
 
-static inline void keep_details(struct shadow_stack *shadow_stack, struct call_frame *frame,
-				struct capture entry, struct backtrace backtrace)
+inline void shadow_stack_keep_details(struct shadow_stack *shadow_stack, struct call_frame *frame,
+				      struct capture entry, struct backtrace backtrace)
 {
 	struct stack *stack = shadow_stack->active;
 
@@ -500,11 +500,11 @@ G_GNUC_NO_INLINE static struct backtrace keep_cut_details(struct shadow_stack *s
 
 	if (warning)
 		warn(shadow_stack, warning);
-	keep_details(shadow_stack, frame, values.entry, backtrace);
+	shadow_stack_keep_details(shadow_stack, frame, values.entry, backtrace);
 	return backtrace;
 }
 
-static inline void release_details(struct shadow_stack *shadow_stack, const struct call_frame *frame)
+inline void shadow_stack_release_details(struct shadow_stack *shadow_stack, const struct call_frame *frame)
 {
 	struct stack *stack = shadow_stack->active;
 
@@ -527,7 +527,7 @@ void shadow_stack_enter(struct shadow_stack *shadow_stack, struct capture entry,
 	if (G_UNLIKELY(retention_is_full(&shadow_stack->stacks->stream->retention)))
 		backtrace = keep_cut_details(shadow_stack, top, entry, backtrace);
 	else
-		keep_details(shadow_stack, top, entry, backtrace);
+		shadow_stack_keep_details(shadow_stack, top, entry, backtrace);
 	describe(&event, EVENT_ENTER, shadow_stack, top, &open);
 	event.backtrace = backtrace;
 	stack->depth++;
@@ -546,7 +546,7 @@ void shadow_stack_leave(struct shadow_stack *shadow_stack, const struct outcome 
 	event.call.wait_ns = MIN(stack->wait_ns - top->start_wait_ns, event.call.duration_ns);
 	stream_emit(shadow_stack->stacks->stream, &event);
 	if (top->capture_size || top->location_count)
-		release_details(shadow_stack, top);
+		shadow_stack_release_details(shadow_stack, top);
 	if (top->ticket)
 		shadow_stack->stacks->return_ticket(shadow_stack->stacks->context, top->ticket);
 }

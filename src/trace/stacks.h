@@ -188,6 +188,11 @@ static inline struct call_frame *shadow_stack_next_frame(struct shadow_stack *sh
 
 void shadow_stack_enter(struct shadow_stack *shadow_stack, struct capture entry, struct backtrace backtrace);
 
+/* For fast_path.h: the parts of an enter and a leave that keep and free a frame's capture. */
+void shadow_stack_keep_details(struct shadow_stack *shadow_stack, struct call_frame *frame,
+			       struct capture entry, struct backtrace backtrace);
+void shadow_stack_release_details(struct shadow_stack *shadow_stack, const struct call_frame *frame);
+
 /*
  * Finds the open call, on any stack, that returns to return_address at position, and makes it the top frame.
  * Returns NULL, and changes nothing, if there is none.

@@ -40,7 +40,7 @@ struct ring {
 struct known_hook_site {
 	enum site_kind kind;
 	struct callee *plain;  /* for an entry whose records can be read on the fast path; else NULL */
-	struct callee *valued; /* the same for one with values, of which only leaf calls can */
+	struct callee *valued; /* the same for one with values */
 	address_t address;
 	address_t hook, resume;	   /* in the stub */
 	struct role role, landing; /* role.next is &landing, or NULL */

@@ -22,7 +22,13 @@ struct cursor {
 	const uint8_t *bytes;
 	uint64_t mask, tail, end, until, cost_ns;
 	struct space *space;
+	GPtrArray sites; /* a copy of the agent's, which spares each record two loads */
 };
+
+static inline struct known_hook_site *site_of(const struct cursor *cursor, uint32_t number)
+{
+	return number < cursor->sites.len ? cursor->sites.pdata[number] : NULL;
+}
 
 static inline const volatile struct record *record_at(const struct cursor *cursor, uint64_t ahead)
 {
@@ -66,7 +72,7 @@ static inline size_t read_leaves(const struct drain *drain, struct cursor *curso
 	const struct failure_rule failure = callee->failure;
 	const uint64_t hook_ns = drain->session->clock.hook_ns;
 	const struct record entry = *record_at(cursor, 0), exit = *record_at(cursor, sizeof entry);
-	struct known_hook_site *site = agent_site(drain->agent, exit.site);
+	struct known_hook_site *site = site_of(cursor, exit.site);
 	size_t count = 0;
 
 	if (!site || site->kind != SITE_RETURN || site->role.next || site->address != entry.word)
@@ -165,7 +171,7 @@ static size_t read_valued_leaves(const struct drain *drain, struct cursor *curso
 	for (store->used = 0; count < LEAVES_MAX && cursor->tail < cursor->end; count++) {
 		const struct record *in = (const struct record *)record_at(cursor, 0),
 				    entry = *record_at(cursor, 0);
-		const struct known_hook_site *site = agent_site(drain->agent, entry.site);
+		const struct known_hook_site *site = site_of(cursor, entry.site);
 		const struct callee *callee = site ? site->valued : NULL;
 
 		if (!callee || entry.flags || entry.size > RECORD_MAX ||
@@ -178,7 +184,7 @@ static size_t read_valued_leaves(const struct drain *drain, struct cursor *curso
 		uint32_t entry_ticks = 0, exit_ticks = 0;
 
 		__builtin_prefetch((const char *)out + PREFETCH_DISTANCE);
-		site = agent_site(drain->agent, exit.site);
+		site = site_of(cursor, exit.site);
 		*values = (struct leaf_values){ .result = exit.word };
 		if (!site || site->kind != SITE_RETURN || site->role.next || site->address != entry.word ||
 		    exit.position != entry.position || exit.ticks > cursor->until || exit.size > RECORD_MAX ||
@@ -304,15 +310,85 @@ static inline size_t read_return(struct drain *drain, struct cursor *cursor, str
 	return 1;
 }
 
+/* Copies the capture of a record that is next in turn. False if it needs the full way. */
+static inline bool take_values(const struct cursor *cursor, const struct record *record,
+			       const struct callee *callee, struct leaf_store *store, struct capture *capture,
+			       uint32_t *cost_ticks)
+{
+	store->used = 0;
+	return record->ticks <= cursor->until && record->size <= RECORD_MAX &&
+	       cursor->tail + record->size <= cursor->end &&
+	       take_capture((const struct record *)record_at(cursor, 0), record->size, callee, store, capture,
+			    cost_ticks);
+}
+
+static inline void pass_values(const struct drain *drain, struct cursor *cursor, const struct record *record,
+			       uint32_t cost_ticks)
+{
+	cursor->tail += record->size - sizeof *record;
+	cursor->cost_ns += ticks_to_ns(&drain->anchor, cost_ticks);
+}
+
+/* For a call that makes others. */
+static inline bool read_valued_entry(struct drain *drain, struct cursor *cursor, struct fast_path *fast_path,
+				     struct known_hook_site *site, const struct record *record,
+				     struct leaf_store *store)
+{
+	const struct callee *callee = site->valued;
+	struct capture entry = { 0 };
+	uint32_t cost_ticks = 0;
+
+	if (record->flags || callee->runtime || callee->is_untimed || callee->manners ||
+	    !fast_path_can_keep_values(fast_path) ||
+	    !(fast_path_can_enter(fast_path, record->position) || is_tail_call(fast_path, record, callee)) ||
+	    !take_values(cursor, record, callee, store, &entry, &cost_ticks))
+		return false;
+	pass_record(drain, cursor, fast_path, site, record);
+	pass_values(drain, cursor, record, cost_ticks);
+	fast_path_enter(fast_path, record->position, record->word, &callee->function,
+			callee->wants & WANT_CALLER ? location_of_return(cursor->space, record->word) : NULL);
+	fast_path_add_values(fast_path, named_values(cursor->space, callee, PLAN_ENTRY, entry));
+	return true;
+}
+
+static inline bool read_valued_return(struct drain *drain, struct cursor *cursor, struct fast_path *fast_path,
+				      struct known_hook_site *site, const struct record *record,
+				      struct leaf_store *store)
+{
+	const struct call_frame *frame =
+		site->kind == SITE_RETURN && !site->role.next
+			? fast_path_can_leave_with_values(fast_path, record->position, site->address)
+			: NULL;
+	const struct callee *callee = frame ? callee_of_frame(frame) : NULL;
+	uint64_t result = record->word;
+	struct capture exit = { 0 };
+	uint32_t cost_ticks = 0;
+
+	if (!callee || failure_rule_holds(&callee->failure, result) ||
+	    !take_values(cursor, record, callee, store, &exit, &cost_ticks))
+		return false;
+	if (callee->result_size)
+		exit = (struct capture){ (const uint8_t *)&result, callee->result_size };
+	pass_record(drain, cursor, fast_path, site, record);
+	pass_values(drain, cursor, record, cost_ticks);
+	fast_path_leave_with_values(fast_path, result, named_values(cursor->space, callee, PLAN_EXIT, exit));
+	return true;
+}
+
 /* This is where nearly all of a summary's time goes. */
 void fast_drain(struct drain *drain, struct ring *ring, uint64_t until)
 {
 	struct thread *thread = ring->thread;
 	uint64_t available =
 		MIN(ring->head - ring->tail, MIN(drain->budget, ring->size) * sizeof(struct record));
-	struct cursor cursor = { ring->buffer->ring,	 ring->size - 1, ring->tail,
-				 ring->tail + available, until,		 thread->bill.cost_ns,
-				 thread_space(thread) };
+	struct cursor cursor = { ring->buffer->ring,
+				 ring->size - sizeof(uint64_t),
+				 ring->tail,
+				 ring->tail + available,
+				 until,
+				 thread->bill.cost_ns,
+				 thread_space(thread),
+				 *drain->agent->contents->sites };
 	struct leaf_batch batch;
 	struct leaf_store store;
 	uint64_t records = 0;
@@ -322,15 +398,21 @@ void fast_drain(struct drain *drain, struct ring *ring, uint64_t until)
 	batch.count = 0;
 	for (size_t count = 1; count && cursor.tail + sizeof(struct record) <= cursor.end; records += count) {
 		const struct record record = *record_at(&cursor, 0);
-		struct known_hook_site *site = agent_site(drain->agent, record.site);
+		struct known_hook_site *site = site_of(&cursor, record.site);
 
 		__builtin_prefetch((const char *)record_at(&cursor, 0) + PREFETCH_DISTANCE);
 		if (site && site->valued) {
 			emit_batch(&fast_path, &batch);
-			batch.count =
-				read_valued_leaves(drain, &cursor, &fast_path, thread, batch.calls, &store);
-			count = 2 * batch.count;
+			if (record_at(&cursor, record.size)->position == record.position)
+				batch.count = read_valued_leaves(drain, &cursor, &fast_path, thread,
+								 batch.calls, &store);
+			count = 2 * batch.count
+					?: read_valued_entry(drain, &cursor, &fast_path, site, &record,
+							     &store);
 			emit_batch(&fast_path, &batch);
+		} else if (site && !site->plain && fast_path_has_values(&fast_path)) {
+			emit_batch(&fast_path, &batch);
+			count = read_valued_return(drain, &cursor, &fast_path, site, &record, &store);
 		} else if (!site || record.size != sizeof record || record.ticks > until) {
 			break;
 		} else if (site->plain) {

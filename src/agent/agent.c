@@ -232,31 +232,71 @@ static inline uint32_t capture_string(const struct step *step, address_t address
 	return sizeof *block + block->size;
 }
 
-/* Records an entry with a light recipe. False if a value needs the full way. */
+/* The same for flat data. */
+static inline uint32_t capture_flat(const struct step *step, address_t address, struct block *block)
+{
+	if (address < PAGE || address >= CPU_ADDRESS_LIMIT || !agent_copy(block + 1, address, step->size))
+		return 0;
+	*block = (struct block){ .owner = step->offset, .kind = BLOCK_TARGET, .size = step->size };
+	return sizeof *block + step->size;
+}
+
+static inline bool has_exit_work(const struct recipe *recipe)
+{
+	return recipe->exit_is_supervised || recipe->plans[EXIT_PLAN] || recipe->wants_errno;
+}
+
+/* Returns a ticket, or 0. */
+static IN_LINE uint32_t await_exit(struct thread_buffer *buffer, const struct recipe *recipe, uint64_t key,
+				   address_t return_address, struct capture entry)
+{
+	struct control *control = at(buffer->control);
+
+	pending_mark(control, return_address);
+	return recipe->exit_is_supervised
+		       ? pending_spill(control, key)
+		       : pending_add(control, key, return_address, (address_t)recipe, kept_of(recipe, entry));
+}
+
+/* Records an entry that needs no more than a light plan. False if it needs the full way. */
 static inline bool enter_lightly(struct thread_buffer *buffer, const struct recipe *recipe, address_t sp,
 				 address_t return_address)
 {
+	const struct plan *plan = at(recipe->plans[ENTRY_PLAN]);
+
+	if (!plan || !plan->is_light || recipe->wants_backtrace || recipe->is_guarded)
+		return false;
+
 	struct record *record = begin(buffer, sp, return_address);
 	struct record_detail *detail = (struct record_detail *)(record + 1);
 	struct record_capture *header = (struct record_capture *)(detail + 1);
-	const struct plan *plan = at(recipe->plans[ENTRY_PLAN]);
 	const struct plan_head *head = (const struct plan_head *)plan->steps;
 	const struct step *step = (const struct step *)((const struct move *)(head + 1) + head->piece_count);
 	uint8_t *out = (uint8_t *)(header + 1);
-	uint32_t size = capture_registers(plan, buffer->registers.general, out);
+
+	cpu_save_wide(&buffer->registers, plan->register_groups);
+
+	uint32_t size = capture_registers(plan, &buffer->registers, out);
 
 	for (; (const uint8_t *)step < (const uint8_t *)plan + plan->size; step++) {
 		address_t address;
 
 		__builtin_memcpy(&address, out + step->offset, sizeof address);
+		if (!address)
+			continue;
 
-		uint32_t added = address ? capture_string(step, address, (struct block *)(out + size)) : 0;
+		struct block *block = (struct block *)(out + size);
+		uint32_t added = step->kind == STEP_TARGET ? capture_flat(step, address, block)
+							   : capture_string(step, address, block);
 
-		if (address && !added)
+		if (!added)
 			return false;
 		size += added;
 	}
 	*detail = (struct record_detail){ 0 };
+	if (has_exit_work(recipe))
+		detail->ticket = await_exit(buffer, recipe, pending_key((struct stack_position){ 0, sp }),
+					    return_address, (struct capture){ out, size });
 	*header = (struct record_capture){ recipe->callee, size };
 	record->size = size = sizeof *record + sizeof *detail + sizeof *header + record_padded(size);
 	ring_commit(buffer, size);
@@ -284,7 +324,6 @@ static OUT_OF_LINE address_t ask_for_return(struct thread_buffer *buffer, const 
 static OUT_OF_LINE address_t enter_in_detail(struct thread_buffer *buffer, const struct hook_site *site,
 					     address_t return_address)
 {
-	struct control *control = at(buffer->control);
 	const struct recipe *recipe = at(site->recipe);
 	address_t sp = buffer->registers.sp + site->sp_offset;
 
@@ -298,8 +337,8 @@ static OUT_OF_LINE address_t enter_in_detail(struct thread_buffer *buffer, const
 		return slow_path;
 	if ((watched & WATCHED_NEVER) && !(watched = find_watched(buffer, site->address | WATCHED_EXITS)))
 		return take_slow_path(buffer, site);
-	if (recipe && recipe->is_light && !(watched & WATCHED_NEVER) &&
-	    !tables_of(buffer)->facts.has_goroutines && enter_lightly(buffer, recipe, sp, return_address))
+	if (recipe && !(watched & WATCHED_NEVER) && !tables_of(buffer)->facts.has_goroutines &&
+	    enter_lightly(buffer, recipe, sp, return_address))
 		return site->resume;
 
 	struct draft draft = draft_begin(buffer, sp, return_address);
@@ -318,16 +357,11 @@ static OUT_OF_LINE address_t enter_in_detail(struct thread_buffer *buffer, const
 	    (recipe && recipe->is_guarded &&
 	     !python_guard_allows(&buffer->python_guard, (const void *)entry.bytes, sp - CPU_CALL_PUSHES)))
 		return take_slow_path(buffer, site);
-	if (watched & WATCHED_NEVER) {
+	if (watched & WATCHED_NEVER)
 		draft.record->flags = RECORD_UNTIMED;
-	} else if (recipe &&
-		   (recipe->exit_is_supervised || recipe->plans[EXIT_PLAN] || recipe->wants_errno)) {
-		pending_mark(control, return_address);
-		detail_of(&draft)->ticket = recipe->exit_is_supervised
-						    ? pending_spill(control, draft_key(&draft))
-						    : pending_add(control, draft_key(&draft), return_address,
-								  site->recipe, kept_of(recipe, entry));
-	}
+	else if (recipe && has_exit_work(recipe))
+		detail_of(&draft)->ticket =
+			await_exit(buffer, recipe, draft_key(&draft), return_address, entry);
 	draft_commit(&draft);
 	return site->resume;
 }

@@ -58,7 +58,6 @@ struct recipe {
 	bool wants_errno, wants_backtrace;
 	bool exit_is_supervised;
 	bool is_guarded; /* its entry is a Python call's, which the thread's guard must allow */
-	bool is_light;	 /* see plan_is_light(); and the exit needs nothing */
 };
 
 /* One role of one probe. */

@@ -71,8 +71,6 @@ static address_t recipe_of(struct space *space, const struct callee *callee)
 		.wants_backtrace = callee->wants & WANT_BACKTRACE,
 		.exit_is_supervised = is_supervised(callee),
 		.is_guarded = callee->runtime,
-		.is_light = callee->plans[PLAN_ENTRY] && plan_is_light(callee->plans[PLAN_ENTRY]) &&
-			    !tables_has_exit_work(callee) && !(callee->wants & WANT_BACKTRACE),
 	};
 
 	if (address)

@@ -403,7 +403,7 @@ static void run_steps(struct run *run, const struct step *step, const struct ste
 			run_step(run, step, frame);
 }
 
-/* Goes on from the first piece that is not in a general register. */
+/* Goes on from the first piece that is not a word. */
 __attribute__((noinline)) static uint32_t run_rest(const struct plan *plan, const struct move *move,
 						   const struct capture_source *source, struct capture entry,
 						   uint8_t *out, uint32_t room)
@@ -440,11 +440,11 @@ uint32_t capture_run(const struct plan *plan, const struct capture_source *sourc
 		     uint8_t *out, uint32_t room)
 {
 	const struct plan_head *head = (const struct plan_head *)plan->steps;
-	const struct move *move = (const struct move *)(head + 1) + head->general_count;
+	const struct move *move = (const struct move *)(head + 1) + head->word_count;
 
 	if (room < head->fixed_size)
 		return room;
-	capture_registers(plan, source->registers->general, out);
+	capture_registers(plan, source->registers, out);
 	if ((const uint8_t *)move == (const uint8_t *)plan + plan->size)
 		return head->fixed_size;
 	return run_rest(plan, move, source, entry, out, room);

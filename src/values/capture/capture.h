@@ -27,6 +27,8 @@ struct plan {
 	uint8_t register_groups;    /* enum register_group */
 	bool describes_descriptors; /* it calls describe_descriptor */
 	bool notes_addresses;	    /* its captures may have a BLOCK_SYMBOL or a BLOCK_TYPE_NAME */
+	bool is_light; /* it only copies words of the registers, and short strings or flat data that those
+			  point to */
 	uint32_t steps[];
 };
 

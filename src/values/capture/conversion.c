@@ -20,15 +20,15 @@ struct parser {
 	uint32_t unit, at, size, characters;
 	uint32_t current; /* 0 at the end */
 	unsigned next_position, stored;
-	uint8_t window[WINDOW_SIZE];
+	uint64_t used; /* a bit for each position, from the first */
+	uint8_t *window;
 };
 
 static void advance(struct parser *parser)
 {
 	if (parser->at + parser->unit > parser->size) {
 		parser->address += parser->at;
-		uint64_t size =
-			least(sizeof(parser->window), PAGE_SIZE_MIN - parser->address % PAGE_SIZE_MIN);
+		uint64_t size = least(WINDOW_SIZE, PAGE_SIZE_MIN - parser->address % PAGE_SIZE_MIN);
 
 		parser->size = run_read(parser->run, parser->address, parser->window, size);
 		parser->at = 0;
@@ -145,9 +145,9 @@ static uint32_t add(struct parser *parser, uint32_t position, struct conversion 
 		parser->result->cut = true;
 		return 0;
 	}
-	conversion.used = true;
-	if (!parser->result->of[position - 1].used)
+	if (!(parser->used >> (position - 1) & 1))
 		parser->result->of[position - 1] = conversion;
+	parser->used |= 1ULL << (position - 1);
 	return position;
 }
 
@@ -214,13 +214,15 @@ void conversions_parse(struct conversions *conversions, const struct run *run, c
 		       address_t address)
 {
 	const struct format_step *format = (const struct format_step *)step_children(step);
-	struct parser parser = { .run = run,
+	uint8_t window[WINDOW_SIZE];
+	struct parser parser = { .window = window,
+				 .run = run,
 				 .model = &format->model,
 				 .result = conversions,
 				 .address = address,
 				 .unit = step->size };
 
-	__builtin_memset(conversions, 0, sizeof(*conversions));
+	conversions->cut = false;
 	for (advance(&parser); parser.current; advance(&parser)) {
 		if (!accept(&parser, '%'))
 			continue;
@@ -229,8 +231,6 @@ void conversions_parse(struct conversions *conversions, const struct run *run, c
 			break;
 		}
 	}
-	while (conversions->count < FORMAT_ARGUMENTS_MAX && conversions->of[conversions->count].used)
-		conversions->count++;
-	for (unsigned i = conversions->count; i < FORMAT_ARGUMENTS_MAX; i++)
-		conversions->cut |= conversions->of[i].used;
+	conversions->count = __builtin_ctzll(~parser.used);
+	conversions->cut |= parser.used >> conversions->count != 0;
 }

@@ -4,7 +4,6 @@
 #include "values/capture/capture_run.h"
 
 struct conversion {
-	bool used;
 	struct variadic variadic;
 	uint8_t precision_from; /* strings: 0, or the position (from 1) of the argument that bounds it */
 	uint32_t precision;	/* strings: UINT32_MAX if there is none */

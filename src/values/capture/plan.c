@@ -94,9 +94,19 @@ static uint64_t compile_exit(struct compiler *compiler)
 	       compile_parameter(compiler, &signature->result, (struct value_position){ .active = true });
 }
 
-/* Adds the pieces that are in general registers, or the others. Returns how many bytes they fill. */
+/* Returns whether the move is now one of a word. A float or a double is the first word of its register. */
+static bool make_word_move(struct move *move)
+{
+	if (move->kind == PIECE_VECTOR && !move->operand && move->size <= sizeof(uint64_t)) {
+		move->kind = PIECE_GENERAL;
+		move->number = offsetof(struct register_values, vector[move->number]) / sizeof(uint64_t);
+	}
+	return move->kind == PIECE_GENERAL;
+}
+
+/* Adds the pieces that are words, or the others. Returns how many bytes they fill. */
 static uint32_t add_moves(struct compiler *compiler, const struct parameter *parameters, uint32_t count,
-			  bool general)
+			  bool words)
 {
 	uint32_t filled = 0;
 
@@ -106,7 +116,7 @@ static uint32_t add_moves(struct compiler *compiler, const struct parameter *par
 			struct move move = { piece->kind, piece->number, piece->size,
 					     parameter->offset + piece->offset, piece->operand };
 
-			if ((piece->kind == PIECE_GENERAL) != general)
+			if (make_word_move(&move) != words)
 				continue;
 			g_byte_array_append(compiler->code, (const uint8_t *)&move, sizeof(move));
 			filled += move.size;
@@ -156,12 +166,34 @@ static void compile_head(struct compiler *compiler)
 	g_byte_array_set_size(compiler->code, moves);
 	uint32_t filled = add_move_for_result(compiler) + add_moves(compiler, values, count, true);
 
-	head.general_count = (compiler->code->len - moves) / sizeof(struct move);
+	head.word_count = (compiler->code->len - moves) / sizeof(struct move);
 	filled += add_moves(compiler, values, count, false);
 	head.piece_count = (compiler->code->len - moves) / sizeof(struct move);
 	head.has_gaps = filled != head.fixed_size;
 	memcpy(compiler->code->data + sizeof(struct plan), &head, sizeof(head));
 	compiler->plan->capture_max += head.fixed_size;
+}
+
+static bool is_light_step(const struct step *step)
+{
+	if (step->length != sizeof *step || step->word_size != sizeof(address_t))
+		return false;
+	return step->kind == STEP_TARGET ? !step->flags
+					 : step->kind == STEP_ARRAY && step->size == 1 &&
+						   step->flags == (STEP_TERMINATED | STEP_TEXT);
+}
+
+static bool is_light(const struct plan *plan)
+{
+	enum { LIGHT_CAPTURE_MAX = 4096 };
+	const struct plan_head *head = (const struct plan_head *)plan->steps;
+	const struct step *step = (const struct step *)((const struct move *)(head + 1) + head->word_count);
+
+	if (head->word_count != head->piece_count || plan->capture_max > LIGHT_CAPTURE_MAX)
+		return false;
+	while ((const uint8_t *)step < (const uint8_t *)plan + plan->size && is_light_step(step))
+		step = step_next(step);
+	return (const uint8_t *)step == (const uint8_t *)plan + plan->size;
 }
 
 struct plan *plan_compile(const struct signature *signature, enum plan_phase phase,
@@ -185,6 +217,7 @@ struct plan *plan_compile(const struct signature *signature, enum plan_phase pha
 	header.capture_max = bounded(header.capture_max + size);
 	header.size = compiler.code->len;
 	memcpy(compiler.code->data, &header, sizeof(header));
+	((struct plan *)compiler.code->data)->is_light = is_light((struct plan *)compiler.code->data);
 	return (struct plan *)g_byte_array_free(compiler.code, header.capture_max == 0);
 }
 
@@ -193,29 +226,9 @@ uint32_t plan_result_size(const struct plan *plan)
 	const struct plan_head *head = (const struct plan_head *)plan->steps;
 	const struct move *move = (const struct move *)(head + 1);
 
-	if (head->general_count != 1 || (const uint8_t *)(move + 1) != (const uint8_t *)plan + plan->size)
+	if (head->word_count != 1 || (const uint8_t *)(move + 1) != (const uint8_t *)plan + plan->size)
 		return 0;
 	return move->number == 0 && !move->operand && !move->offset && move->size == head->fixed_size
 		       ? move->size
 		       : 0;
-}
-
-static bool is_plain_string(const struct step *step)
-{
-	return step->kind == STEP_ARRAY && step->length == sizeof *step && step->size == 1 &&
-	       step->word_size == sizeof(address_t) && step->flags == (STEP_TERMINATED | STEP_TEXT);
-}
-
-bool plan_is_light(const struct plan *plan)
-{
-	enum { LIGHT_CAPTURE_MAX = 4096 };
-	const struct plan_head *head = (const struct plan_head *)plan->steps;
-	const struct step *step =
-		(const struct step *)((const struct move *)(head + 1) + head->general_count);
-
-	if (head->general_count != head->piece_count || plan->capture_max > LIGHT_CAPTURE_MAX)
-		return false;
-	while ((const uint8_t *)step < (const uint8_t *)plan + plan->size && is_plain_string(step))
-		step = step_next(step);
-	return (const uint8_t *)step == (const uint8_t *)plan + plan->size;
 }

@@ -12,6 +12,3 @@ struct plan *plan_compile(const struct signature *signature, enum plan_phase pha
 
 /* If all that an exit plan captures is the low bytes of the integer result, how many those are; else 0. */
 uint32_t plan_result_size(const struct plan *plan);
-
-/* Whether a plan only copies general registers, and short strings that those point to. */
-bool plan_is_light(const struct plan *plan);

@@ -25,7 +25,7 @@ enum {
 struct PLAN_PART plan_head {
 	uint32_t fixed_size, entry_size; /* of the fixed bytes of this capture, and of the entry's */
 	uint16_t piece_count;
-	uint16_t general_count; /* the pieces in general registers, which come first */
+	uint16_t word_count; /* the pieces that are one word of the registers, which come first */
 	bool at_exit;
 	bool has_gaps; /* the pieces do not fill the fixed bytes */
 	bool can_fail;
@@ -33,7 +33,8 @@ struct PLAN_PART plan_head {
 	uint64_t failure_mask, failure_low, failure_span;
 };
 
-/* A piece of a location, with its offset in the capture. */
+/* A piece of a location, with its offset in the capture. A word's number is its index in struct
+ * register_values. */
 struct PLAN_PART move {
 	uint8_t kind, number;
 	uint16_t size;
@@ -147,17 +148,18 @@ static inline void capture_store(uint8_t *to, uint64_t number, uint32_t size)
 	}
 }
 
-/* The first part of any run: copies the pieces that are in general registers. Returns the size of the fixed
- * bytes. */
-static inline uint32_t capture_registers(const struct plan *plan, const uint64_t *general, uint8_t *out)
+/* The first part of any run: copies the pieces that are words. Returns the size of the fixed bytes. */
+static inline uint32_t capture_registers(const struct plan *plan, const struct register_values *registers,
+					 uint8_t *out)
 {
 	const struct plan_head *head = (const struct plan_head *)plan->steps;
-	const struct move *move = (const struct move *)(head + 1), *end = move + head->general_count;
+	const struct move *move = (const struct move *)(head + 1), *end = move + head->word_count;
 
 	if (head->has_gaps)
 		__builtin_memset(out, 0, head->fixed_size);
-	for (; move < end; move++)
-		capture_store(out + move->offset, general[move->number] + (uint64_t)move->operand,
-			      move->size);
+	for (uint64_t word; move < end; move++) {
+		__builtin_memcpy(&word, (const uint8_t *)registers + move->number * sizeof word, sizeof word);
+		capture_store(out + move->offset, word + (uint64_t)move->operand, move->size);
+	}
 	return head->fixed_size;
 }

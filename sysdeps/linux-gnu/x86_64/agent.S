@@ -206,20 +206,22 @@ after_own_syscall:
 	.globl agent_copy, memcpy, memset
 	.hidden agent_copy, memcpy, memset
 agent_copy:
-	cmp $8, %rdx
-	jb 2f
-1:	mov -8(%rsi,%rdx), %rax
-	mov %rax, -8(%rdi,%rdx)
+	xor %ecx, %ecx
 	sub $8, %rdx
-	cmp $8, %rdx
-	jae 1b
-2:	test %rdx, %rdx
-	jz 4f
-3:	movzbl -1(%rsi,%rdx), %eax
-	mov %al, -1(%rdi,%rdx)
-	dec %rdx
-	jnz 3b
-4:	mov $1, %eax
+	jb 2f
+1:	mov (%rsi,%rcx), %rax
+	mov %rax, (%rdi,%rcx)
+	add $8, %rcx
+	cmp %rdx, %rcx
+	jbe 1b
+2:	add $8, %rdx
+	jmp 4f
+3:	movzbl (%rsi,%rcx), %eax
+	mov %al, (%rdi,%rcx)
+	inc %rcx
+4:	cmp %rdx, %rcx
+	jb 3b
+	mov $1, %eax
 	ret
 copy_failed:
 	xor %eax, %eax

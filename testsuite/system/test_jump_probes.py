@@ -73,7 +73,7 @@ def peak_kilobytes(cli, *arguments):
     late = ["sh", "-c", 'sleep 0.2; exec "$@"', "-"]  # as root, a supervisor that lasts makes a copy of its own code
     result = run("time", "--format=%M", *cli.argv("-c", "-o", "summary", *late, *arguments))
     assert result.status == 0
-    return int(result.stderr)
+    return int(result.stderr.split()[-1])
 
 
 def test_summary_memory_does_not_grow_with_the_calls(cli, build):
@@ -104,3 +104,16 @@ def test_runs_of_leaf_calls_are_recorded_one_by_one(cli, build):
     assert len(replayed) == reported["tick"]["calls"] == 20_000
     assert sum(call.leave["duration_ns"] for call in replayed) == reported["tick"]["total_ns"]
     assert all(call.leave["duration_ns"] <= call.leave["time_ns"] - call.enter["time_ns"] for call in replayed)
+
+
+def test_nested_calls_keep_their_own_values(cli, build):
+    select = ["--func", "shift", "--func", "halve"]
+    assert cli.run("record", *select, build("repeat.c"), "nested_values", 5000).status == 0
+    calls = read_trace(cli.run("replay", "--json", "-o", "replay.json"), Path("replay.json")).calls("shift")
+    assert len(calls) == 5000
+    for turn, call in enumerate(calls):
+        (inner,) = call.children
+        point, scale, name = (value["text"] for value in call.enter["args"])
+        assert (float(scale), name) == (4, '"by one"' if turn % 2 else '"at rest"') and f"y={turn}" in point
+        assert float(inner.enter["args"][0]["text"]) == turn == 2 * float(inner.leave["ret"]["text"])
+        assert float(call.leave["ret"]["text"]) == 2 * turn

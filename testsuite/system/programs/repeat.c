@@ -13,3 +13,26 @@ SCENARIO(every_layer)
 	REPEAT(count)
 		REQUIRE(tick(turn) > 0 && getpgid(0) >= 0);
 }
+
+struct point {
+	int x, y;
+};
+
+KEEP float halve(float number)
+{
+	return number / 2;
+}
+
+KEEP double shift(struct point *point, double scale, const char *name)
+{
+	point->x += name[0] - 'a';
+	return halve((float)point->y) * scale;
+}
+
+SCENARIO(nested_values)
+{
+	long count = atol(arguments[0]);
+
+	REPEAT(count)
+		REQUIRE(shift(&(struct point){ 0, turn }, 4, turn % 2 ? "by one" : "at rest") == 2 * turn);
+}

@@ -14,6 +14,8 @@ AM_CONDITIONAL([HOST_AARCH64], [test "$host_cpu" = aarch64])
 
 AC_USE_SYSTEM_EXTENSIONS
 AC_PROG_CC
+dnl Link-time optimisation, which some distributions turn on, loses the symbols of the files that .incbin takes in.
+AS_CASE([$CFLAGS], [*-flto*], [CFLAGS="$CFLAGS -fno-lto"])
 AM_PROG_AS
 AC_SUBST([ARFLAGS], [cr])
 AM_PROG_AR

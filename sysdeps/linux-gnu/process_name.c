@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
+#include <linux/mount.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "linux-gnu/proc.h"
@@ -34,51 +37,65 @@ void process_name_set(const char *name)
 	g_strlcpy(command_line, name, command_line_size);
 }
 
-/* Puts anonymous memory with the same contents in the place of part of a mapping, which may hold this very
- * code. */
-static bool replace_piece(const struct proc_mapping *area, address_t start, size_t size, int memory)
+static int protection_of(const struct proc_mapping *area)
 {
-	int protection = PROT_READ | (area->writable ? PROT_WRITE : 0) | (area->executable ? PROT_EXEC : 0);
+	return PROT_READ | (area->writable ? PROT_WRITE : 0) | (area->executable ? PROT_EXEC : 0);
+}
+
+/* Puts anonymous memory with the same contents in the place of a mapping, which may hold this very code. */
+static bool replace_by_copy(const struct proc_mapping *area, int memory)
+{
+	size_t size = area->range.end - area->range.start;
 	void *copy =
 		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 
 	if (copy == MAP_FAILED)
 		return false;
-	if (pread(memory, copy, size, (off_t)start) == (ssize_t)size &&
-	    mprotect(copy, size, protection) == 0 &&
-	    mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, GSIZE_TO_POINTER(start)) != MAP_FAILED)
+	if (pread(memory, copy, size, (off_t)area->range.start) == (ssize_t)size &&
+	    mprotect(copy, size, protection_of(area)) == 0 &&
+	    mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, GSIZE_TO_POINTER(area->range.start)) !=
+		    MAP_FAILED)
 		return true;
 	munmap(copy, size);
 	return false;
 }
 
-/* In pieces, so that the whole is never in memory twice. */
-static bool replace_by_copy(const struct proc_mapping *area, int memory)
+/* Our executable by way of a mount of its own, which the kernel takes for another file; or -1. */
+static int open_alias(void)
 {
-	enum { PIECE_SIZE = 512 << 10 };
+	int tree =
+		(int)syscall(SYS_open_tree, AT_FDCWD, "/proc/self/exe", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+	g_autofree char *name = g_strdup_printf("fd/%d", tree);
+	int alias = proc_open(getpid(), name, O_RDONLY);
 
-	for (address_t start = area->range.start; start < area->range.end; start += PIECE_SIZE) {
-		if (!replace_piece(area, start, MIN(area->range.end - start, PIECE_SIZE), memory))
-			return false;
-	}
-	return true;
+	close(tree);
+	return alias;
 }
 
-static bool unmap_executable(bool is_data_only)
+/* Spares the copy of a mapping that still equals the file. The one with the dynamic section has been
+ * relocated. */
+static bool replace_by_alias(const struct proc_mapping *area, int alias)
+{
+	return alias >= 0 && !area->writable && !range_contains(area->range, (address_t)_DYNAMIC) &&
+	       mmap(GSIZE_TO_POINTER(area->range.start), area->range.end - area->range.start,
+		    protection_of(area), MAP_PRIVATE | MAP_FIXED, alias, (off_t)area->offset) != MAP_FAILED;
+}
+
+static void unmap_executable(bool is_data_only)
 {
 	g_autoptr(GArray) areas = proc_mappings(getpid());
 	g_autofree char *path = proc_read_link(getpid(), "exe");
-	int memory = proc_open(getpid(), "mem", O_RDONLY);
+	int memory = proc_open(getpid(), "mem", O_RDONLY), alias = is_data_only ? -1 : open_alias();
 	bool is_done = memory >= 0;
 
 	for (unsigned i = 0; is_done && i < areas->len; i++) {
 		const struct proc_mapping *area = &g_array_index(areas, struct proc_mapping, i);
 
 		is_done = g_strcmp0(area->path, path) != 0 || (is_data_only && !area->writable) ||
-			  replace_by_copy(area, memory);
+			  replace_by_alias(area, alias) || replace_by_copy(area, memory);
 	}
+	close(alias);
 	close(memory);
-	return is_done;
 }
 
 /* The kernel takes the new executable only along with the bounds of our memory, which stay as they are. */
@@ -121,16 +138,13 @@ void process_name_begin_hiding(void)
 	prctl(PR_SET_DUMPABLE, 0);
 }
 
-bool process_name_finish_hiding(const char *name)
+void process_name_finish_hiding(const char *name)
 {
 	int empty = memfd_create(name, MFD_CLOEXEC);
-	bool is_mapped = !set_executable(empty) && errno == EBUSY && geteuid() == 0;
 
+	if (!set_executable(empty) && errno == EBUSY && geteuid() == 0) {
+		unmap_executable(false);
+		set_executable(empty);
+	}
 	close(empty);
-	return !is_mapped;
-}
-
-void process_name_unmap_executable(void)
-{
-	unmap_executable(false);
 }

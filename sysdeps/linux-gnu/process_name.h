@@ -1,8 +1,6 @@
 /* The name by which ps, pidof, pkill and killall know the calling process. */
 #pragma once
 
-#include <stdbool.h>
-
 /*
  * For the start of main(). Returns a copy of the arguments, to be used in their place, since a new name
  * overwrites the originals.
@@ -19,10 +17,7 @@ void process_name_set(const char *name);
 void process_name_begin_hiding(void);
 
 /*
- * Root's last step, or false if the executable must be unmapped first. Only the main thread may call it: it
- * sets the program break to what it has just read, and that thread's malloc moves the break.
+ * Root's last step. Only the main thread may call it: it sets the program break to what it has just read, and
+ * that thread's malloc moves the break.
  */
-bool process_name_finish_hiding(const char *name);
-
-/* Takes a few milliseconds. Any thread may call it, while others run. */
-void process_name_unmap_executable(void);
+void process_name_finish_hiding(const char *name);

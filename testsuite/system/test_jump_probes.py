@@ -70,10 +70,9 @@ def test_slow_reader_makes_the_program_wait(tracer, build):
 
 def peak_kilobytes(cli, *arguments):
     """A child of ours would start with our own size as its peak, so a small program does the measuring."""
-    late = ["sh", "-c", 'sleep 0.2; exec "$@"', "-"]  # as root, a supervisor that lasts makes a copy of its own code
-    result = run("time", "--format=%M", *cli.argv("-c", "-o", "summary", *late, *arguments))
+    result = run("time", "--format=%M", *cli.argv("-c", "-o", "summary", *arguments))
     assert result.status == 0
-    return int(result.stderr.split()[-1])
+    return int(result.stderr)
 
 
 def test_summary_memory_does_not_grow_with_the_calls(cli, build):

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/worker.h"
 #include "linux-gnu/own_signals.h"
 #include "linux-gnu/proc.h"
 #include "linux-gnu/process_name.h"
@@ -35,7 +34,6 @@ struct front {
 	signal_mask_t watched, endings;
 	struct job job; /* its program is 0 if none is launched */
 	bool may_hold_terminal, supervisor_has_ended, has_begun_hiding, is_hidden;
-	struct worker *hider; /* the supervisor's */
 	char *(*rescue)(struct guardian *);
 	struct guardian *guardian;
 	unsigned endings_seen;
@@ -297,20 +295,11 @@ int front_wait(struct front *front, char *(*rescue)(struct guardian *), struct g
 	return status;
 }
 
-static void unmap_executable(void *unused)
-{
-	process_name_unmap_executable();
-}
-
 void front_finish_hiding(struct front *front)
 {
-	if (front->is_hidden || (front->hider && !worker_is_done(front->hider)))
-		return;
-	front->is_hidden = process_name_finish_hiding(SUPERVISOR_NAME) || front->hider;
-	if (front->is_hidden)
-		g_clear_pointer(&front->hider, worker_join);
-	else
-		front->hider = worker_start(unmap_executable, NULL);
+	if (!front->is_hidden)
+		process_name_finish_hiding(SUPERVISOR_NAME);
+	front->is_hidden = true;
 }
 
 /* One of these that was sent to the whole job, while we were still in it, would pass for a crash of ours. */
@@ -340,11 +329,8 @@ void front_begin_hiding(struct front *front)
 	front->has_begun_hiding = true;
 	proc_close_inherited();
 	process_name_begin_hiding();
-	front->is_hidden = !front->job.program;
-	if (front->is_hidden && !process_name_finish_hiding(SUPERVISOR_NAME)) {
-		process_name_unmap_executable();
-		process_name_finish_hiding(SUPERVISOR_NAME);
-	}
+	if (!front->job.program)
+		front_finish_hiding(front);
 }
 
 pid_t front_pid(const struct front *front)

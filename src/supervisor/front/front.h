@@ -47,7 +47,7 @@ bool front_leave(struct front *front);
  */
 void front_begin_hiding(struct front *front);
 
-/* What a launch puts off for longer, so that a short run never pays for it. It takes a few calls. */
+/* What a launch puts off for longer, so that a short run never pays for it. */
 void front_finish_hiding(struct front *front);
 
 pid_t front_pid(const struct front *front);

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "base/scatter.h"
 #include "base/stack_position.h"
 #include "base/unwind_rule.h"
 #include "values/capture/capture.h"
@@ -346,11 +347,4 @@ struct record_capture {
 static inline uint64_t record_padded(uint64_t size)
 {
 	return (size + 7) & ~7ULL;
-}
-
-#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
-
-static inline uint64_t scatter(uint64_t key, unsigned bits)
-{
-	return key * GOLDEN_RATIO >> (64 - bits);
 }

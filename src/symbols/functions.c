@@ -1,6 +1,7 @@
 /* Gathers a module's functions from every place that names them, and looks them up. */
 #include <dwarf.h>
 
+#include "base/scatter.h"
 #include "symbols/debuginfo.h"
 #include "symbols/dwarf/die.h"
 #include "symbols/internal.h"
@@ -301,7 +302,7 @@ static unsigned hash_name(const void *name)
 	uint64_t hash = 0;
 
 	while (rest.rest.size) {
-		hash = (hash ^ cursor_unsigned(&rest, MIN(rest.rest.size, sizeof hash))) * 0x9e3779b97f4a7c15;
+		hash = (hash ^ cursor_unsigned(&rest, MIN(rest.rest.size, sizeof hash))) * GOLDEN_RATIO;
 		hash ^= hash >> 32;
 	}
 	return (unsigned)hash;

@@ -1,5 +1,6 @@
 #include "supervisor/events/runtime_calls.h"
 
+#include "base/scatter.h"
 #include "supervisor/runtimes/runtimes.h"
 
 /* A program that compiles code as it runs has no end of names, and each takes memory for good. */
@@ -25,7 +26,7 @@ static unsigned function_hash(const void *key)
 
 	for (uint64_t at = 0, word; at < identity.size; at += sizeof word) {
 		memcpy(&word, identity.bytes + at, sizeof word);
-		hash = (hash << 7 | hash >> 57) + word * 0x9e3779b97f4a7c15;
+		hash = (hash << 7 | hash >> 57) + word * GOLDEN_RATIO;
 	}
 	return hash ^ hash >> 32;
 }

@@ -1,4 +1,5 @@
 /* Captures the frame that CPython's evaluator is given. Freestanding: see capture.h. */
+#include "base/scatter.h"
 #include "values/capture/python_objects.h"
 
 /* Bits of a code object's flags. */
@@ -106,7 +107,7 @@ int64_t python_frame_offset(const struct memory_reader *memory, const struct pyt
 
 static inline uint64_t mix(uint64_t hash, uint64_t word)
 {
-	unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9e3779b97f4a7c15;
+	unsigned __int128 product = (unsigned __int128)(hash ^ word) * GOLDEN_RATIO;
 
 	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }

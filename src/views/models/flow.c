@@ -1,6 +1,7 @@
 #include "views/models/flow.h"
 
 #include "base/compare.h"
+#include "base/scatter.h"
 #include "base/slots.h"
 #include "symbols/demangle.h"
 #include "values/names.h"
@@ -92,7 +93,7 @@ struct pair {
 
 static uint64_t mix(uint64_t hash, uint64_t value)
 {
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15 + 1;
+	hash = (hash ^ value) * GOLDEN_RATIO + 1;
 	return hash ^ hash >> 29;
 }
 

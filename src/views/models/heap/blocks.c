@@ -1,5 +1,7 @@
 #include "views/models/heap/blocks.h"
 
+#include "base/scatter.h"
+
 enum {
 	FIRST_BITS = 6,
 	GROUP_PAGES = 64,
@@ -20,7 +22,7 @@ void blocks_clear(struct blocks *blocks)
 
 static size_t home_of(const struct blocks *blocks, address_t address)
 {
-	return address * 0x9e3779b97f4a7c15 >> (64 - blocks->bits);
+	return scatter(address, blocks->bits);
 }
 
 /* The slot that has the address, or else the free one that would take it. */

@@ -2,9 +2,8 @@
 
 #include <string.h>
 
+#include "base/scatter.h"
 #include "symbols/standard.h"
-
-#define HASH_FACTOR 0x9e3779b97f4a7c15
 
 static const char *const library_modules[] = { "libc.so",      "libc.musl",   "libstdc++.so", "libc++.so",
 					       "libc++abi.so", "libgcc_s.so", "ld-linux",     "ld-musl",
@@ -27,7 +26,7 @@ static guint hash_frame(const void *key)
 {
 	const struct origin_frame *frame = key;
 
-	return ((uintptr_t)frame->caller + frame->location->id) * HASH_FACTOR >> 32;
+	return ((uintptr_t)frame->caller + frame->location->id) * GOLDEN_RATIO >> 32;
 }
 
 static gboolean equal_frames(const void *left, const void *right)
@@ -152,7 +151,7 @@ const struct origin *origins_find(struct origins *origins, const struct event *e
 	uint64_t hash = enter->call.function->id;
 
 	for (uint32_t i = 0; i < stack.count; i++)
-		hash = (hash + (uintptr_t)stack.locations[i]) * HASH_FACTOR;
+		hash = (hash + (uintptr_t)stack.locations[i]) * GOLDEN_RATIO;
 
 	void *key = GSIZE_TO_POINTER(hash ^ hash >> 32);
 	struct origin *first = g_hash_table_lookup(origins->by_hash, key), *origin;

@@ -13,7 +13,8 @@ from measure import cost_ns, scaled, summary_counts, timed
 
 MILLION = 1_000_000
 RECORD = f"{TRACER} record -o run.trace"
-CALLED = {"func": "func:step", "lib": "lib:rand_r", "text": "lib:strlen", "sys": "sys:getppid"}
+CALLED = {"func": "func:step", "nested": "func:stride", "lib": "lib:rand_r", "text": "lib:strlen",
+          "sys": "sys:getppid"}
 
 
 def loop(kind: str, calls: int) -> str:
@@ -72,6 +73,8 @@ RACES = {
                         f"{UFTRACE} -P step", 10 * MILLION),
     "text-record": Race("Library call, recorded with a string and a result", "text", RECORD, 5 * MILLION,
                         f"{UFTRACE} -A strlen@arg1/s -R strlen@retval", 5 * MILLION),
+    "nested-record": Race("Two nested functions, recorded with their values", "nested", RECORD, 5 * MILLION,
+                          f"{UFTRACE} -P stride -P step -a", 5 * MILLION),
 }
 
 

@@ -1,4 +1,4 @@
-/* Usage: loop func|lib|text|sys COUNT. Makes COUNT calls of one kind, and next to nothing else. */
+/* Usage: loop func|nested|lib|text|sys COUNT. Makes COUNT calls of one kind, and next to nothing else. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,6 +8,11 @@ static const char *volatile text = "a short string";
 __attribute__((noipa)) long step(long n)
 {
 	return n * n % 65521;
+}
+
+__attribute__((noipa)) long stride(const char *name, long n)
+{
+	return step(n) + *name;
 }
 
 int main(int argc, char **argv)
@@ -22,6 +27,10 @@ int main(int argc, char **argv)
 	case 'f':
 		for (long i = 0; i < count; i++)
 			total += step(i);
+		break;
+	case 'n':
+		for (long i = 0; i < count; i++)
+			total += stride(text, i);
 		break;
 	case 'l':
 		for (long i = 0; i < count; i++)

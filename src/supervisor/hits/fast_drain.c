@@ -316,8 +316,7 @@ static inline bool take_values(const struct cursor *cursor, const struct record 
 			       uint32_t *cost_ticks)
 {
 	store->used = 0;
-	return record->ticks <= cursor->until && record->size <= RECORD_MAX &&
-	       cursor->tail + record->size <= cursor->end &&
+	return record->size <= RECORD_MAX && cursor->tail + record->size <= cursor->end &&
 	       take_capture((const struct record *)record_at(cursor, 0), record->size, callee, store, capture,
 			    cost_ticks);
 }
@@ -375,6 +374,27 @@ static inline bool read_valued_return(struct drain *drain, struct cursor *cursor
 	return true;
 }
 
+/* Returns how many records it has read. Inlined, it would slow the calls that have no values. */
+G_GNUC_NO_INLINE static size_t read_values(struct drain *drain, struct cursor *cursor,
+					   struct fast_path *fast_path, struct thread *thread,
+					   struct known_hook_site *site, const struct record *record,
+					   struct leaf_batch *batch)
+{
+	struct leaf_store store;
+
+	emit_batch(fast_path, batch);
+	if (!site->valued)
+		return fast_path_has_values(fast_path) &&
+		       read_valued_return(drain, cursor, fast_path, site, record, &store);
+	if (record_at(cursor, record->size)->position == record->position)
+		batch->count = read_valued_leaves(drain, cursor, fast_path, thread, batch->calls, &store);
+
+	size_t leaves = batch->count;
+
+	emit_batch(fast_path, batch);
+	return leaves ? 2 * leaves : read_valued_entry(drain, cursor, fast_path, site, record, &store);
+}
+
 /* This is where nearly all of a summary's time goes. */
 void fast_drain(struct drain *drain, struct ring *ring, uint64_t until)
 {
@@ -390,7 +410,6 @@ void fast_drain(struct drain *drain, struct ring *ring, uint64_t until)
 				 thread_space(thread),
 				 *drain->agent->contents->sites };
 	struct leaf_batch batch;
-	struct leaf_store store;
 	uint64_t records = 0;
 	struct event event;
 	struct fast_path fast_path = fast_path_begin(&thread->shadow_stack, &event);
@@ -401,25 +420,16 @@ void fast_drain(struct drain *drain, struct ring *ring, uint64_t until)
 		struct known_hook_site *site = site_of(&cursor, record.site);
 
 		__builtin_prefetch((const char *)record_at(&cursor, 0) + PREFETCH_DISTANCE);
-		if (site && site->valued) {
-			emit_batch(&fast_path, &batch);
-			if (record_at(&cursor, record.size)->position == record.position)
-				batch.count = read_valued_leaves(drain, &cursor, &fast_path, thread,
-								 batch.calls, &store);
-			count = 2 * batch.count
-					?: read_valued_entry(drain, &cursor, &fast_path, site, &record,
-							     &store);
-			emit_batch(&fast_path, &batch);
-		} else if (site && !site->plain && fast_path_has_values(&fast_path)) {
-			emit_batch(&fast_path, &batch);
-			count = read_valued_return(drain, &cursor, &fast_path, site, &record, &store);
-		} else if (!site || record.size != sizeof record || record.ticks > until) {
+		if (!site || record.ticks > until)
 			break;
-		} else if (site->plain) {
+		if (site->valued || record.size != sizeof record)
+			count = 0;
+		else if (site->plain)
 			count = read_entry(drain, &cursor, &fast_path, site, &record, &batch);
-		} else {
+		else
 			count = read_return(drain, &cursor, &fast_path, site, &record, &batch);
-		}
+		if (G_UNLIKELY(!count))
+			count = read_values(drain, &cursor, &fast_path, thread, site, &record, &batch);
 	}
 	emit_batch(&fast_path, &batch);
 	fast_path_end(&fast_path);

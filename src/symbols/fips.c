@@ -237,19 +237,16 @@ void fips_exclude_modules(struct module *module)
 	exclude_by_integrity_test(module);
 }
 
-/* Linkers define these only on demand. */
+static bool has_label(const struct module *module, const char *name)
+{
+	return functions_raw_symbol(module, name, STT_NOTYPE, &(GElf_Sym){ 0 });
+}
+
+/* Linkers define these only on demand, except for mold, which is known by its having both spellings. */
 bool module_names_its_bounds(struct module *module)
 {
-	static const char *const bounds[] = { "__executable_start", "etext", "_etext", "__etext", NULL };
-	size_t names = 0;
-	Elf_Data *table = functions_table(module, &names);
-	GElf_Sym symbol;
+	unsigned ends = has_label(module, "etext") + has_label(module, "_etext");
 
-	for (int i = 1; gelf_getsym(table, i, &symbol); i++) {
-		const char *name = elf_strptr(module->elf, names, symbol.st_name);
-
-		if (name && !symbol.st_size && g_strv_contains(bounds, name))
-			return true;
-	}
-	return false;
+	return ends == 1 ||
+	       (!ends && (has_label(module, "__etext") || has_label(module, "__executable_start")));
 }

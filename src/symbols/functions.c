@@ -323,13 +323,14 @@ static void index_by_name(struct module *module, const GArray *symbols)
 	}
 }
 
-/* Most modules are asked for a few names, which the loader's hash table finds sooner than all could be read.
- */
+/* Most modules are asked for only a few names. Returns false if the loader's hash table cannot find those. */
 static bool index_namesakes(struct module *module, const char *name)
 {
+	enum { NAMESAKES_MAX = 16 }; /* only a damaged table has more */
 	g_autoptr(GArray) indexes = g_array_new(false, false, sizeof(uint64_t));
 
-	if (module->has_private_names || !dynamic_find_namesakes(module, name, indexes))
+	if (module->has_private_names || !dynamic_find_namesakes(module, name, indexes) ||
+	    indexes->len > NAMESAKES_MAX)
 		return false;
 	if (!indexes->len)
 		return true;

@@ -118,6 +118,22 @@ static void check_static(const char *command)
 	ck_assert(module_lookup(module, "strlen")->flags & SYMBOL_IFUNC);
 }
 
+START_TEST(sees_a_wish_for_the_bounds_of_the_code)
+{
+	static const char *const linkers[] = { "bfd", "lld", "mold" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(linkers); i++) {
+		g_autofree char *command = g_strconcat("gcc -fuse-ld=", linkers[i], SHAPES, NULL);
+		g_autoptr(Module) module = workshop_build(command);
+
+		ck_assert_msg(!module_names_its_bounds(module), "%s", linkers[i]);
+	}
+	g_autoptr(Module) asking = workshop_build("gcc -Wl,--undefined=etext" SHAPES);
+
+	ck_assert(module_names_its_bounds(asking));
+}
+END_TEST
+
 START_TEST(names_a_static_programs_ifunc_slots)
 {
 	check_static("gcc -static" SHAPES);
@@ -135,6 +151,30 @@ START_TEST(needs_no_section_headers)
 	ck_assert_ptr_nonnull(find_import(module, "getpid"));
 	ck_assert(module_function_range(module, helper + 1, &range) && range.start == helper);
 	ck_assert(!is_entry(module, "in_data") && !is_entry(module, "plain_label"));
+}
+END_TEST
+
+START_TEST(looks_up_each_export_alone)
+{
+	workshop_enter();
+
+	g_autofree char *path = g_strchomp(workshop_ask("gcc -print-file-name=libc.so.6"));
+	g_autoptr(Module) whole = workshop_open(path);
+	g_autoptr(Module) fresh = workshop_open(path);
+	size_t count, checked = 0;
+	const struct symbol *symbols = module_symbols(whole, &count);
+
+	for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+		if ((symbol->flags & (SYMBOL_EXPORTED | SYMBOL_OLD_VERSION)) != SYMBOL_EXPORTED)
+			continue;
+		const struct symbol *found = module_lookup(fresh, symbol->name);
+
+		ck_assert_msg(found && found->address == symbol->address && found->size == symbol->size &&
+				      !((found->flags ^ symbol->flags) & (SYMBOL_IFUNC | SYMBOL_NOT_ENTRY)),
+			      "%s", symbol->name);
+		checked++;
+	}
+	ck_assert_uint_gt(checked, 1000);
 }
 END_TEST
 
@@ -343,6 +383,7 @@ START_TEST(survives_damage)
 END_TEST
 
 UNIT_SUITE("module", reads_every_linkers_output, names_a_static_programs_ifunc_slots,
-	   needs_no_section_headers, knows_the_c_library, finds_the_bias_of_a_mapping,
-	   finds_landing_pads_and_stored_labels, reads_stripped_go, finds_the_goroutine_among_c_variables,
+	   sees_a_wish_for_the_bounds_of_the_code, looks_up_each_export_alone, needs_no_section_headers,
+	   knows_the_c_library, finds_the_bias_of_a_mapping, finds_landing_pads_and_stored_labels,
+	   reads_stripped_go, finds_the_goroutine_among_c_variables,
 	   tells_a_plugins_functions_from_its_variables, refuses_what_cannot_run, survives_damage)

@@ -8,6 +8,7 @@
 #include "agent/backtrace.h"
 #include "agent/checks.h"
 #include "agent/descriptors.h"
+#include "agent/light_capture.h"
 #include "agent/mailbox.h"
 #include "agent/pending.h"
 #include "agent/syscall_sites.h"
@@ -15,7 +16,6 @@
 #include "agent/watched.h"
 #include "agent_cpu.h"
 #include "values/capture/capture_run.h"
-#include "values/capture/step.h"
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define IN_LINE inline __attribute__((always_inline))
@@ -24,7 +24,7 @@
 /* Reading the clock again would take about as long as the capture of so few bytes has. */
 enum { UNTIMED_RECORD_MAX = 96 };
 enum { NAP_NS = 50000 };
-enum { PAGE = 4096, ENTRY_PLAN = 0, EXIT_PLAN = 1 };
+enum { ENTRY_PLAN = 0, EXIT_PLAN = 1 };
 
 /* A record that is being written. Nothing is committed until it is whole. */
 struct draft {
@@ -46,10 +46,10 @@ static size_t read_memory(void *context, address_t address, void *buffer, size_t
 {
 	size_t done = 0;
 
-	if (address < PAGE || address >= CPU_ADDRESS_LIMIT)
+	if (address < AGENT_PAGE || address >= CPU_ADDRESS_LIMIT)
 		return 0;
 	while (done < size) {
-		size_t in_page = PAGE - (address + done) % PAGE;
+		size_t in_page = AGENT_PAGE - (address + done) % AGENT_PAGE;
 		size_t part = size - done < in_page ? size - done : in_page;
 
 		if (!agent_copy((uint8_t *)buffer + done, address + done, part))
@@ -164,7 +164,8 @@ static IN_LINE struct capture draft_capture(struct draft *draft, const struct re
 
 static inline bool read_word(address_t address, address_t *word)
 {
-	return address >= PAGE && address < CPU_ADDRESS_LIMIT && agent_copy(word, address, sizeof *word);
+	return address >= AGENT_PAGE && address < CPU_ADDRESS_LIMIT &&
+	       agent_copy(word, address, sizeof *word);
 }
 
 /* Adds the stack of a thread that is at pc, or that will return there with its stack pointer at sp. */
@@ -209,38 +210,6 @@ static struct capture kept_of(const struct recipe *recipe, struct capture entry)
 	return (struct capture){ entry.bytes, entry.size < kept ? entry.size : kept };
 }
 
-/* Returns the size of the block that the step makes, or 0 if the string is one for capture_run(). */
-static inline uint32_t capture_string(const struct step *step, address_t address, struct block *block)
-{
-	const uint64_t ones = 0x0101010101010101;
-	uint8_t *bytes = (uint8_t *)(block + 1);
-	uint32_t wanted = step->limit + 1, length = 0;
-
-	if (address < PAGE || address >= CPU_ADDRESS_LIMIT || address % PAGE + record_padded(wanted) > PAGE)
-		return 0;
-	for (uint64_t word, zeros = 0; !zeros && length < wanted;) {
-		if (!agent_copy(&word, address + length, sizeof word))
-			return 0;
-		__builtin_memcpy(bytes + length, &word, sizeof word);
-		zeros = (word - ones) & ~word & (ones << 7);
-		length += zeros ? (unsigned)__builtin_ctzll(zeros) / 8 : sizeof word;
-	}
-	*block = (struct block){ .owner = step->offset,
-				 .kind = BLOCK_TARGET,
-				 .size = length < wanted ? length : step->limit,
-				 .flags = length < wanted ? 0 : BLOCK_CUT };
-	return sizeof *block + block->size;
-}
-
-/* The same for flat data. */
-static inline uint32_t capture_flat(const struct step *step, address_t address, struct block *block)
-{
-	if (address < PAGE || address >= CPU_ADDRESS_LIMIT || !agent_copy(block + 1, address, step->size))
-		return 0;
-	*block = (struct block){ .owner = step->offset, .kind = BLOCK_TARGET, .size = step->size };
-	return sizeof *block + step->size;
-}
-
 static inline bool has_exit_work(const struct recipe *recipe)
 {
 	return recipe->exit_is_supervised || recipe->plans[EXIT_PLAN] || recipe->wants_errno;
@@ -270,29 +239,11 @@ static inline bool enter_lightly(struct thread_buffer *buffer, const struct reci
 	struct record *record = begin(buffer, sp, return_address);
 	struct record_detail *detail = (struct record_detail *)(record + 1);
 	struct record_capture *header = (struct record_capture *)(detail + 1);
-	const struct plan_head *head = (const struct plan_head *)plan->steps;
-	const struct step *step = (const struct step *)((const struct move *)(head + 1) + head->piece_count);
 	uint8_t *out = (uint8_t *)(header + 1);
+	uint32_t size = light_capture(plan, &buffer->registers, out);
 
-	cpu_save_wide(&buffer->registers, plan->register_groups);
-
-	uint32_t size = capture_registers(plan, &buffer->registers, out);
-
-	for (; (const uint8_t *)step < (const uint8_t *)plan + plan->size; step++) {
-		address_t address;
-
-		__builtin_memcpy(&address, out + step->offset, sizeof address);
-		if (!address)
-			continue;
-
-		struct block *block = (struct block *)(out + size);
-		uint32_t added = step->kind == STEP_TARGET ? capture_flat(step, address, block)
-							   : capture_string(step, address, block);
-
-		if (!added)
-			return false;
-		size += added;
-	}
+	if (!size)
+		return false;
 	*detail = (struct record_detail){ 0 };
 	if (has_exit_work(recipe))
 		detail->ticket = await_exit(buffer, recipe, pending_key((struct stack_position){ 0, sp }),

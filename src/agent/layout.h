@@ -37,6 +37,7 @@ enum {
 	SYSCALL_SITE_BITS = 13,
 	AGENT_FRAMES_MAX = 256,
 	CACHE_LINE = 64,
+	AGENT_PAGE = 4096, /* no page is smaller */
 };
 
 enum site_kind {

@@ -13,7 +13,6 @@
 
 enum {
 	THREAD_CPU_TIME = 3, /* CLOCK_THREAD_CPUTIME_ID, whose header is not for freestanding code */
-	RING_PAGE = 4096,
 	TOUCH_MAX = 64 << 10,
 	/* Fractions of a period: the least that a syscall takes if it sleeps, and the most that a reading
 	   does. */
@@ -57,10 +56,10 @@ static inline bool ring_has_room(struct thread_buffer *buffer)
 /* The faults of the ring's first lap are taken ahead, where they can be timed. */
 static inline void ring_touch_ahead(struct thread_buffer *buffer)
 {
-	uint64_t head = buffer->head, end = head + RING_PAGE + (head < TOUCH_MAX ? head : TOUCH_MAX);
+	uint64_t head = buffer->head, end = head + AGENT_PAGE + (head < TOUCH_MAX ? head : TOUCH_MAX);
 
 	buffer->touched = end;
-	for (; head < end && head < buffer->ring_size; head += RING_PAGE)
+	for (; head < end && head < buffer->ring_size; head += AGENT_PAGE)
 		*(volatile uint8_t *)&buffer->ring[head] = 0;
 }
 

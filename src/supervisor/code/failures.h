@@ -1,5 +1,4 @@
-/* Has the trace end with a line that names the probes, where they are a likely cause of a program's failure.
- */
+/* Ends the trace with a line that names the probes, where they may have made a program fail. */
 #pragma once
 
 #include "supervisor/objects/thread.h"

@@ -291,10 +291,7 @@ static void watch_new_code(struct thread *thread)
 {
 	const struct syscall_call *call = &thread->syscall;
 	struct space *space = thread_space(thread);
-	enum syscall_effect effect = call->rule->effect;
-	uint64_t flag = effect == EFFECT_SHARE				   ? SHM_EXEC
-			: effect == EFFECT_MAP || effect == EFFECT_PROTECT ? PROT_EXEC
-									   : 0;
+	uint64_t flag = call->rule->effect == EFFECT_SHARE ? SHM_EXEC : PROT_EXEC;
 
 	if (listing_is_used(space) && (call->arguments[2] & flag) && !space_is_loader(space, call->caller))
 		listing_confine(space);
@@ -334,11 +331,13 @@ void effects_at_entry(struct thread *thread)
 		watch_clone(thread);
 		break;
 	case EFFECT_MAP:
+	case EFFECT_PROTECT:
+		watch_new_code(thread);
+		watch_remap(thread);
+		break;
 	case EFFECT_UNMAP:
 	case EFFECT_REMAP:
-	case EFFECT_PROTECT:
 		watch_remap(thread);
-		watch_new_code(thread);
 		break;
 	case EFFECT_SHARE:
 		watch_new_code(thread);

@@ -3,8 +3,7 @@
 
 #include "agent/layout.h"
 #include "agent_cpu.h"
-#include "values/block.h"
-#include "values/capture/step.h"
+#include "values/capture/capture_run.h"
 
 /* Returns the size of the block that the step makes, or 0 if the string is one for capture_run(). */
 static inline uint32_t capture_string(const struct step *step, address_t address, struct block *block)

@@ -24,6 +24,7 @@ AC_CHECK_TOOL([OBJCOPY], [objcopy])
 
 modules="glib-2.0 >= 2.68 libelf libdw >= 0.178 libzstd zlib"
 PKG_CHECK_MODULES([DEPS], [$modules])
+AC_DEFINE([GLIB_VERSION_MIN_REQUIRED], [GLIB_VERSION_2_68], [What GLib has deprecated since this version is still in use.])
 dnl The command loads capstone when it needs it. Only the static build and the unit tests link to it.
 PKG_CHECK_MODULES([CAPSTONE], [capstone >= 4])
 dnl Fedora has the header in /usr/include itself.

@@ -47,7 +47,8 @@ def test_cxx_library(build, compiler, flags, probes):
     assert trace.call("objects").args[1:] == [{"id": 1, "dynamic_type": "Circle"}, {"id#1": 1, "id": 2}]
 
 
-@pytest.mark.parametrize("compiler, flags", [("g++", []), ("clang++", ["-stdlib=libc++"])])
+# On AArch64, clang's other instruction selector leaves parameters that are passed by address out of the DWARF.
+@pytest.mark.parametrize("compiler, flags", [("g++", []), ("clang++", ["-stdlib=libc++", "-fno-global-isel"])])
 def test_cxx_types_whose_length_is_not_told_by_a_zero(cli, build, compiler, flags):
     program = build(source("lengths.cc", r"""#include <list>
         #include <memory>
@@ -85,13 +86,14 @@ def test_rust_library(build, compiler, level):
     program = build(PROGRAMS / "library_values.rs", "-C", f"opt-level={level}", compiler=compiler)
     trace = Tracer("jump").trace("-A", "3000", "--func", "library_values::*", program)
     mark = "?" if level else ""  # these functions read none of their arguments' contents
+    label, loaded = ('"order 1"', "Err(Os(ENOENT))") if X86 or not level else (GONE, GONE)
     assert_lines(trace, f"""
         library_values::tables(map={{"key": -1}}{mark}, set={{9}}{mark}, none={{}}{mark})
         library_values::trees(map={{1: "a", 2: "b"}}{mark}, set={{-1, 3}}{mark}, none={{}}{mark})
         library_values::errors(os=Os(ENOENT){mark}, kind=Kind(TimedOut){mark})
         library_values::tagged(text=String("a"){mark})
-        library_values::label(number=1) = "order 1"
-        library_values::load(path="/no/such/file") = Err(Os(ENOENT))
+        library_values::label(number=1) = {label}
+        library_values::load(path="/no/such/file") = {loaded}
         library_values::native(first=7) = {{first=7, second=8}}
     """, unsure=level and not X86)
     table, tree, queue = trace.call("library_values::large").args
@@ -123,8 +125,9 @@ def test_rust_tags_that_are_wide_or_negative(cli, build, compiler):
             signed(Holder::Signed(Sign::Minus), Holder::Signed(Sign::Plus), Holder::Other);
         } }
     """), "-C", "opt-level=0", compiler=compiler)
+    wide = f"Some({1 << 64}), None, Some(5)" if X86 else ", ".join([GONE] * 3)
     assert_every_call(cli.trace("--func", "tags::wide", "--func", "tags::signed", program), {
-        "tags::wide": f"Some({1 << 64}), None, Some(5)", "tags::signed": "Signed(Minus), Signed(Plus), Other"})
+        "tags::wide": wide, "tags::signed": "Signed(Minus), Signed(Plus), Other"})
 
 
 @pytest.mark.parametrize("compiler", rust_compilers())
@@ -256,7 +259,7 @@ def test_what_a_caller_need_not_store_is_marked(cli, build, compiler):
         "looped": {"count": 1, "weight": point["y"] and 1.5},
         "counted": None, "owned": None, "viewed": None,
         "global": {"x": 1, "y": 2}, "whole": {"x": 1, "y": 3}, "summed": [1, 2, 3], "literal": "text",
-        "ignored": {"a": 11, "b": 21, "c": 31} if compiler == "g++" else None,
+        "ignored": {"a": 11, "b": 21, "c": 31} if compiler == "g++" and X86 else None,
     }
     assert {name: certain[name] for name in expected} == expected
     assert firsts["counted"]["unsure"] and firsts["counted"]["text"].endswith("]?")

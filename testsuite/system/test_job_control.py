@@ -167,10 +167,13 @@ def test_summary_comes_before_the_prompt(job):
 
 
 def test_child_of_timeout_has_the_terminal(terminal, traced, build):
-    terminal.type(traced("timeout", "1h", build("terminal.c"), "plain") + "\n")
+    terminal.type(traced("timeout", "1h", "sh", "-c", 'echo reader $$; exec "$0" plain', build("terminal.c")) + "\n")
+    reader = int(terminal.expect(r"reader (\d+)\s")[1])
     terminal.expect("listening")
     terminal.converse(1)
     terminal.suspend()
+    # The shell has waited only for timeout. Until the reader stops too, it can take what is typed, as it can untraced.
+    wait_until(lambda: state_of(reader) == "T", "the reader to stop")
     terminal.resume()
     terminal.converse(2)
     terminal.type(CTRL_C)

@@ -21,7 +21,6 @@ NAME = re.compile(r" *(?:<\.\.\. (\w+) resumed>|(?:\S+?->)?(\w+)(?:@\S+?)?\()")
 
 FROM_0_7_91 = [
     (r"\b(\w+)@SYS\(", r"SYS_\1("),
-    (r"\b0b([01]+)\b", lambda match: hex(int(match[1], 2))),
     # Its prototypes of the fortified printf family take a room of -1 for a length, and it then garbles the line.
     (r"(?m)^.*\( <no return \.\.\.>\nerror: maximum array length seems negative\n.*\n", ""),
     # Its summary counts the calls in which the program ends.
@@ -30,6 +29,7 @@ FROM_0_7_91 = [
 
 # Applied to the lines of both tools, where one notation cannot be turned into the other.
 ALIKE_IN_0_7_91 = [
+    (r"\b0b([01]+)\b", lambda match: hex(int(match[1], 2))),  # We too read its prototypes, where they ask for that.
     (r"(?<=[\[{]) | (?=[\]}])", ""),
     (r"\bnil\b", "0"),  # It shows a null address as a null pointer.
     (r'(printf\(.*"[^"%]*%[^"]*"\.\.\.), .*\)', r"\1)"),  # It reads a format only as far as -s shows it.

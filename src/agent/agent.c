@@ -46,7 +46,7 @@ static size_t read_memory(void *context, address_t address, void *buffer, size_t
 {
 	size_t done = 0;
 
-	if (address < AGENT_PAGE || address >= CPU_ADDRESS_LIMIT)
+	if (!is_user_address(address))
 		return 0;
 	while (done < size) {
 		size_t in_page = AGENT_PAGE - (address + done) % AGENT_PAGE;
@@ -164,8 +164,7 @@ static IN_LINE struct capture draft_capture(struct draft *draft, const struct re
 
 static inline bool read_word(address_t address, address_t *word)
 {
-	return address >= AGENT_PAGE && address < CPU_ADDRESS_LIMIT &&
-	       agent_copy(word, address, sizeof *word);
+	return is_user_address(address) && agent_copy(word, address, sizeof *word);
 }
 
 /* Adds the stack of a thread that is at pc, or that will return there with its stack pointer at sp. */

@@ -5,6 +5,12 @@
 #include "agent_cpu.h"
 #include "values/capture/capture_run.h"
 
+/* Whether memory can be mapped there at all. */
+static inline bool is_user_address(address_t address)
+{
+	return address >= AGENT_PAGE && address < CPU_ADDRESS_LIMIT;
+}
+
 /* Returns the size of the block that the step makes, or 0 if the string is one for capture_run(). */
 static inline uint32_t capture_string(const struct step *step, address_t address, struct block *block)
 {
@@ -12,8 +18,7 @@ static inline uint32_t capture_string(const struct step *step, address_t address
 	uint8_t *bytes = (uint8_t *)(block + 1);
 	uint32_t wanted = step->limit + 1, length = 0;
 
-	if (address < AGENT_PAGE || address >= CPU_ADDRESS_LIMIT ||
-	    address % AGENT_PAGE + record_padded(wanted) > AGENT_PAGE)
+	if (!is_user_address(address) || address % AGENT_PAGE + record_padded(wanted) > AGENT_PAGE)
 		return 0;
 	for (uint64_t word, zeros = 0; !zeros && length < wanted;) {
 		if (!agent_copy(&word, address + length, sizeof word))
@@ -32,8 +37,7 @@ static inline uint32_t capture_string(const struct step *step, address_t address
 /* The same for flat data. */
 static inline uint32_t capture_flat(const struct step *step, address_t address, struct block *block)
 {
-	if (address < AGENT_PAGE || address >= CPU_ADDRESS_LIMIT ||
-	    !agent_copy(block + 1, address, step->size))
+	if (!is_user_address(address) || !agent_copy(block + 1, address, step->size))
 		return 0;
 	*block = (struct block){ .owner = step->offset, .kind = BLOCK_TARGET, .size = step->size };
 	return sizeof *block + step->size;

@@ -164,11 +164,10 @@ static bool is_ifunc(Elf_Data *table, size_t index)
 
 GArray *functions_ifuncs(struct module *module)
 {
-	size_t count = dynamic_symbol_count(module);
-
 	if (module->own_symbols || functions_table(module, &(size_t){ 0 }))
 		return g_array_ref(functions_own(module));
 
+	size_t count = dynamic_symbol_count(module);
 	GArray *symbols = g_array_new(false, false, sizeof(struct symbol));
 
 	for (size_t i = 1; i < count; i++) {

@@ -36,6 +36,12 @@ struct proc_mapping {
 	char *path; /* "" if anonymous, or a name in brackets */
 };
 
+/* Whether it holds code, and not the kernel's: [vdso], [vsyscall] or [vectors]. */
+static inline bool proc_mapping_is_user_code(const struct proc_mapping *area)
+{
+	return area->executable && !g_str_has_prefix(area->path, "[v");
+}
+
 /* Opens /proc/TID/NAME, close-on-exec. It allocates nothing. */
 int proc_open(pid_t tid, const char *name, int flags);
 

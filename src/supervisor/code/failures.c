@@ -8,10 +8,12 @@
 static bool may_be_in_copy(struct thread *thread)
 {
 	const struct space *space = thread_space(thread);
+
+	if (space_mapping_at(space, thread_pc(thread)) || thread_pc(thread) < MEMORY_PAGE)
+		return false;
 	g_autoptr(GArray) areas = proc_mappings(thread->tid);
 
-	return !space_mapping_at(space, thread_pc(thread)) && thread_pc(thread) >= MEMORY_PAGE &&
-	       space_has_foreign_code(space, areas);
+	return space_has_foreign_code(space, areas);
 }
 
 static bool has_visible_probes(const struct space *space)

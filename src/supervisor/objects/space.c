@@ -35,8 +35,8 @@ bool space_has_foreign_code(const struct space *space, const GArray *areas)
 	for (unsigned i = 0; i < areas->len; i++) {
 		const struct proc_mapping *area = &g_array_index(areas, struct proc_mapping, i);
 
-		if (area->executable && !g_str_has_prefix(area->path, "[v") &&
-		    !space_has_code_in(space, area->range) && !space_owns(space, area->range.start))
+		if (proc_mapping_is_user_code(area) && !space_has_code_in(space, area->range) &&
+		    !space_owns(space, area->range.start))
 			return true;
 	}
 	return false;

@@ -97,7 +97,7 @@ static void survey(struct jit *jit, const struct thread *thread)
 
 		if (g_str_has_suffix(area->path, dump))
 			open_file(jit, thread, &process, JIT_DUMP, area->path);
-		else if (area->executable && !g_str_has_prefix(area->path, "[v"))
+		else if (proc_mapping_is_user_code(area))
 			g_array_append_val(jit->areas, area->range);
 	}
 }

@@ -103,8 +103,11 @@ START_TEST(agrees_with_capstone_on_lengths)
 START_TEST(skims_only_plain_instructions_and_gets_their_lengths)
 {
 	static const char *const prefixes[] = { "", "\x41", "\x48", "\x66", "\x48\x48" };
+	static const uint8_t load[INSTRUCTION_MAX] = { 0xbf, 0x00, 0x10, 0x40, 0x00 };
+	struct x86_skimmer skimmer;
 	unsigned skimmed = 0;
 
+	x86_skimmer_init(&skimmer, false);
 	for (unsigned form = 0; form < G_N_ELEMENTS(prefixes) << 18; form++) {
 		uint8_t bytes[INSTRUCTION_MAX] = { 0 };
 		char *opcode =
@@ -112,7 +115,7 @@ START_TEST(skims_only_plain_instructions_and_gets_their_lengths)
 		struct x86_instruction whole;
 
 		memcpy(opcode, (uint8_t[]){ form >> 8, form, form >> 16 & 1 ? 0x25 : 0x24 }, 3);
-		size_t size = x86_skim(bytes, false);
+		size_t size = x86_skim(&skimmer, bytes);
 
 		if (!size)
 			continue;
@@ -122,8 +125,9 @@ START_TEST(skims_only_plain_instructions_and_gets_their_lengths)
 		skimmed++;
 	}
 	ck_assert_uint_gt(skimmed, 500000);
-	ck_assert_uint_eq(x86_skim(hex("bf 00 10 40 00").bytes, false), 5);
-	ck_assert_uint_eq(x86_skim(hex("bf 00 10 40 00").bytes, true), 0);
+	ck_assert_uint_eq(x86_skim(&skimmer, load), 5);
+	x86_skimmer_init(&skimmer, true);
+	ck_assert_uint_eq(x86_skim(&skimmer, load), 0);
 }
 
 START_TEST(refuses_what_it_cannot_move)

@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#include "byte_vector.h"
+
+enum { RUN_INSTRUCTIONS_MAX = 64 };
+
 address_t x86_address_taken(const struct x86_instruction *instruction, const struct references *references)
 {
 	if (instruction->map != MAP_PRIMARY || instruction->is_relative)
@@ -146,4 +150,50 @@ void jump_watch_step(struct jump_watch *watch, const struct x86_instruction *ins
 	} else if (instruction->map == MAP_0F && (instruction->opcode & 0xf6) == 0xb6) { /* movzx, movsx */
 		all[instruction->reg] = other;
 	}
+}
+
+bool x86_may_transfer_by_register(struct code code, bool or_call)
+{
+	const uint8_t jump = 0xe0, call = or_call ? 0xd0 : jump; /* the ModRM bytes, for rax */
+	size_t at = 0;
+
+	for (; at + sizeof(byte_vector) < code.size; at += sizeof(byte_vector)) {
+		byte_vector modrm = byte_vector_load(code.bytes + at + 1) & 0xf8;
+
+		if (byte_vector_mask((byte_vector_load(code.bytes + at) == 0xff) &
+				     ((modrm == jump) | (modrm == call))))
+			return true;
+	}
+	for (; at + 1 < code.size; at++) {
+		uint8_t modrm = code.bytes[at + 1] & 0xf8;
+
+		if (code.bytes[at] == 0xff && (modrm == jump || modrm == call))
+			return true;
+	}
+	return false;
+}
+
+static bool run_adjusts(struct code code, const struct references *references)
+{
+	g_autoptr(GArray) bases = g_array_new(false, false, sizeof(address_t));
+	struct jump_watch watch = { .bases = bases };
+	struct x86_instruction instruction;
+
+	for (unsigned count = 0; count < RUN_INSTRUCTIONS_MAX && x86_measure(code, &instruction); count++) {
+		if (instruction.flow == FLOW_JUMP || instruction.flow == FLOW_CALL ||
+		    instruction.flow == FLOW_RETURN)
+			return bases->len || watch.offsets_label;
+		jump_watch_step(&watch, &instruction, references);
+		code = code_from(code, x86_end(&instruction));
+	}
+	return true;
+}
+
+/* The byte before the opcode may be its REX prefix, or the end of another instruction. */
+bool x86_may_adjust(struct code code, address_t source, const struct references *references)
+{
+	struct code before = code_from(code, source - 1);
+
+	return run_adjusts(code_from(code, source), references) ||
+	       (before.size && (before.bytes[0] & 0xf0) == 0x40 && run_adjusts(before, references));
 }

@@ -33,5 +33,11 @@ struct jump_watch {
 void jump_watch_step(struct jump_watch *watch, const struct x86_instruction *instruction,
 		     const struct references *references);
 
+/* Whether any of code's bytes look like a jump through a register, or with or_call such a call. */
+bool x86_may_transfer_by_register(struct code code, bool or_call);
+
+/* Whether the address that the opcode at source takes may go into arithmetic before the next call or jump. */
+bool x86_may_adjust(struct code code, address_t source, const struct references *references);
+
 /* The address that an instruction takes, by lea or as an immediate, or 0. */
 address_t x86_address_taken(const struct x86_instruction *instruction, const struct references *references);

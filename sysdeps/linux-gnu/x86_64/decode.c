@@ -290,6 +290,29 @@ static enum flow escaped_flow(uint8_t opcode)
 	}
 }
 
+/* A quarter of all instructions are these. Reads up to 6 bytes. */
+static inline bool measure_direct_transfer(struct x86_instruction *instruction)
+{
+	const uint8_t *bytes = instruction->bytes;
+	bool is_escaped = bytes[0] == 0x0f && (bytes[1] & 0xf0) == 0x80,
+	     is_branch = is_escaped || (bytes[0] & 0xf0) == 0x70;
+
+	if (!is_branch && bytes[0] != 0xe8 && bytes[0] != 0xe9 && bytes[0] != 0xeb)
+		return false;
+	bool is_near = is_escaped | ((bytes[0] & 0xfe) == 0xe8);
+	int64_t near = x86_read_signed(bytes + 1 + is_escaped, sizeof(int32_t));
+
+	instruction->map = is_escaped ? MAP_0F : MAP_PRIMARY;
+	instruction->opcode = bytes[is_escaped];
+	instruction->flow = is_branch ? FLOW_BRANCH : bytes[0] == 0xe8 ? FLOW_CALL : FLOW_JUMP;
+	instruction->immediate_size = is_near ? sizeof(int32_t) : 1;
+	instruction->immediate = is_near ? near : (int8_t)bytes[1];
+	instruction->size = 1 + is_escaped + instruction->immediate_size;
+	instruction->is_relative = true;
+	instruction->target = x86_wrap(instruction->mode, x86_end(instruction) + instruction->immediate);
+	return true;
+}
+
 bool x86_measure_in(enum x86_mode mode, struct code code, struct x86_instruction *instruction)
 {
 	struct cursor cursor = { code.bytes, MIN(code.size, INSTRUCTION_MAX), 0 };
@@ -303,6 +326,8 @@ bool x86_measure_in(enum x86_mode mode, struct code code, struct x86_instruction
 		.base = X86_NONE,
 		.index = X86_NONE,
 	};
+	if (code.size >= INSTRUCTION_MAX && measure_direct_transfer(instruction))
+		return true;
 	take_prefixes(&cursor, instruction);
 	char layout = take_opcode(&cursor, instruction);
 
@@ -325,8 +350,6 @@ bool x86_measure_in(enum x86_mode mode, struct code code, struct x86_instruction
 	/* Intel and AMD disagree on what a 16-bit transfer of control does, and even on its length. */
 	return instruction->flow == FLOW_NEXT || !has_16_bit_operand(instruction);
 }
-
-enum { TAIL_IMMEDIATE = 7, TAIL_HAS_MODRM = 8, TAIL_MAY_BE_WIDE = 16, TAIL_IS_COMMON = 32 };
 
 static const uint8_t common_tails[128] = {
 	['.'] = TAIL_IS_COMMON,
@@ -359,29 +382,22 @@ static const uint8_t opcode_risks[2][256] = {
 		     [0xff] = MAY_TRANSFER },
 };
 
-/* The size of a ModRM byte and of what it calls for. */
-static size_t operands_size(unsigned modrm, unsigned sib)
+void x86_skimmer_init(struct x86_skimmer *skimmer, bool is_absolute)
 {
-	unsigned mode = modrm >> 6, has_sib = (mode != 3) & ((modrm & 7) == X86_RSP);
-	unsigned base = (has_sib ? sib : modrm) & 7;
+	for (unsigned byte = 0; byte <= UINT8_MAX; byte++) {
+		unsigned mode = byte >> 6, has_sib = mode != 3 && (byte & 7) == X86_RSP;
 
-	return 1 + has_sib + (mode == 1) + 4 * ((mode == 2) | ((mode == 0) & (base == X86_RBP)));
-}
+		for (unsigned map = MAP_PRIMARY; map <= MAP_0F; map++) {
+			char layout = (map == MAP_0F ? escaped_layouts : primary_layouts)[byte];
 
-/* A branch on an instruction's form would be mispredicted half the time, so this has arithmetic instead. */
-size_t x86_skim(const uint8_t bytes[INSTRUCTION_MAX], bool is_absolute)
-{
-	unsigned has_rex = (bytes[0] & 0xf0) == 0x40, is_escaped = bytes[has_rex] == 0x0f;
-	const uint8_t *opcode = bytes + has_rex + is_escaped;
-	unsigned tail = common_tails[(uint8_t)(is_escaped ? escaped_layouts : primary_layouts)[*opcode]];
-	unsigned risks = opcode_risks[is_escaped][*opcode] & (is_absolute ? ~0U : MAY_TRANSFER);
-	unsigned is_wide = has_rex & !!(bytes[0] & REX_W) & !!(tail & TAIL_MAY_BE_WIDE);
-	unsigned is_relative_lea = (*opcode == 0x8d) & ((opcode[1] & 0xc7) == X86_RBP);
-
-	if (risks | is_relative_lea | !(tail & TAIL_IS_COMMON))
-		return 0;
-	return opcode + 1 - bytes + !!(tail & TAIL_HAS_MODRM) * operands_size(opcode[1], opcode[2]) +
-	       ((tail & TAIL_IMMEDIATE) << is_wide);
+			skimmer->tails[map][byte] =
+				opcode_risks[map][byte] & (is_absolute ? ~0U : MAY_TRANSFER)
+					? 0
+					: common_tails[(uint8_t)layout];
+		}
+		skimmer->operand_sizes[byte] =
+			1 + has_sib + (mode == 1) + 4 * (mode == 2 || (byte & 0xc7) == X86_RBP);
+	}
 }
 
 /* Whether the instruction reads, changes and writes its first operand, which is what a lock prefix needs. */

@@ -71,11 +71,38 @@ static inline bool x86_decode(struct code code, struct x86_instruction *instruct
 	return x86_decode_in(X86_MODE_64, code, instruction);
 }
 
+enum { TAIL_IMMEDIATE = 7, TAIL_HAS_MODRM = 8, TAIL_MAY_BE_WIDE = 16, TAIL_IS_COMMON = 32 };
+
+/* The tables of x86_skim(). */
+struct x86_skimmer {
+	uint8_t tails[2][256];	    /* by map and opcode; 0 if the instruction must be measured */
+	uint8_t operand_sizes[256]; /* by ModRM: with that byte, but without what a SIB byte calls for */
+};
+
+/* With is_absolute, an immediate may be an address. */
+void x86_skimmer_init(struct x86_skimmer *skimmer, bool is_absolute);
+
 /*
  * The size of a 64-bit instruction of a common form that goes on to the next and takes no address, as most
- * do; or else 0. With is_absolute, an immediate may be an address. Several times as fast as x86_measure().
+ * do; or else 0. A branch on the form would be mispredicted half the time, so this has arithmetic instead.
  */
-size_t x86_skim(const uint8_t bytes[INSTRUCTION_MAX], bool is_absolute);
+static inline size_t x86_skim(const struct x86_skimmer *skimmer, const uint8_t bytes[INSTRUCTION_MAX])
+{
+	uint64_t word;
+
+	memcpy(&word, bytes, sizeof word);
+	unsigned has_rex = (word & 0xf0) == 0x40, is_wide = (word & 0xf8) == 0x48;
+	unsigned is_escaped = ((word & 0xff) == 0x0f) | ((word & 0xfff0) == 0x0f40);
+	uint64_t rest = word >> 8 * (has_rex + is_escaped);
+	unsigned tail = skimmer->tails[is_escaped][rest & 0xff];
+	unsigned has_bare_index = (rest & 0x07c700) == 0x050400, is_relative_lea = (rest & 0xc7ff) == 0x058d;
+	unsigned operands = skimmer->operand_sizes[rest >> 8 & 0xff] + 4 * has_bare_index;
+
+	if ((tail == 0) | is_relative_lea)
+		return 0;
+	return has_rex + is_escaped + 1 + (operands & -(tail / TAIL_HAS_MODRM & 1)) +
+	       ((tail & TAIL_IMMEDIATE) << (is_wide & tail / TAIL_MAY_BE_WIDE));
+}
 
 bool x86_is_endbr(const struct x86_instruction *instruction);
 bool x86_is_nop(const struct x86_instruction *instruction);

@@ -3,6 +3,7 @@
  * window for each branch that leads inside, and a relay for each window that is too small for a jump. The
  * cheapest draft wins.
  */
+#include "glance.h"
 #include "move.h"
 #include "patcher.h"
 #include "window.h"
@@ -348,6 +349,27 @@ static void plan_add(struct patch_plan *plan, struct range claim, struct window_
 	};
 }
 
+/* Most sites need only one window, which no other choice could better. */
+static bool plan_at_a_glance(const struct patch_request *request, address_t site, struct patch_plan *plan)
+{
+	struct glance glance;
+
+	if (!glance_take(&glance, request->survey, site))
+		return false;
+
+	struct window window = window_new(&glance.region, site);
+
+	while (window_room(&window) < JUMP_SIZE) {
+		if (window_grow(&window, request))
+			return false;
+	}
+	if (window_cost(&window) >= COST_MISPREDICTION || evicts(request, &window) ||
+	    !window_is_confirmed(&window))
+		return false;
+	plan_add(plan, window.claim, window.layout, request->bias);
+	return true;
+}
+
 const char *x86_plan_patch(const struct patch_request *request, struct patch_plan *plan)
 {
 	address_t site = request->site - request->bias;
@@ -370,6 +392,8 @@ const char *x86_plan_patch(const struct patch_request *request, struct patch_pla
 	}
 
 	survey_begin_plan(request->survey);
+	if (!request->is_syscall && plan_at_a_glance(request, site, plan))
+		return NULL;
 
 	const struct region *region = survey_region(request->survey, site);
 

@@ -6,7 +6,13 @@
 #include "candidates.h"
 #include "move.h"
 
-enum { SPAN_MAX = 1 << 30, BUCKET_SHIFT = 6, BYTES_A_LINK = 24, LINKS_FOLLOWED_MAX = 1 << 18 };
+enum {
+	SPAN_MAX = 1 << 30,
+	BUCKET_SHIFT = 6,
+	BYTES_A_LINK = 24,
+	LINKS_FOLLOWED_MAX = 1 << 18,
+	LINKS_MAPPED_MAX = 256
+};
 
 /* Addresses here count from the start of the span. */
 struct link {
@@ -16,14 +22,16 @@ struct link {
 
 /* What may lead to an aligned address. */
 struct tally {
-	uint8_t calls : 7;
+	uint8_t calls : 6;
 	uint8_t is_taken : 1;
+	uint8_t has_taken : 1; /* it, or one of the addresses up to the next aligned one */
 };
 
 struct references {
 	const struct survey_input *input;
 	struct range span;
 	bool absolute;
+	struct x86_skimmer skimmer;
 	uint8_t *listed;       /* a bit for each byte of the span */
 	struct tally *tallies; /* for each aligned address of the span */
 	uint32_t *buckets;     /* by target: the index of the first link, or 0 */
@@ -39,6 +47,11 @@ bool references_span(const struct references *references, address_t address)
 bool references_are_absolute(const struct references *references)
 {
 	return references->absolute;
+}
+
+const struct x86_skimmer *references_skimmer(const struct references *references)
+{
+	return &references->skimmer;
 }
 
 static bool is_listed(const struct references *references, size_t offset)
@@ -115,12 +128,27 @@ bool references_take(const struct references *references, address_t address)
 	return tally && tally->is_taken;
 }
 
-static void add_taken(struct references *references, address_t source, address_t target)
+/* A span that is not aligned starts in the middle of its first tally. */
+static struct tally *tally_around(const struct references *references, address_t address)
 {
-	struct tally *tally = tally_of(references, target);
+	return &references
+			->tallies[address / FUNCTION_ALIGNMENT - references->span.start / FUNCTION_ALIGNMENT];
+}
 
-	if (tally)
-		tally->is_taken = true;
+bool references_take_any(const struct references *references, struct range range)
+{
+	const struct tally *last = tally_around(references, range.end - 1);
+	bool is_taken = false;
+
+	for (const struct tally *tally = tally_around(references, range.start); tally <= last; tally++)
+		is_taken |= tally->has_taken;
+	return is_taken;
+}
+
+static inline void add_taken(struct references *references, address_t source, address_t target)
+{
+	if (references_span(references, target))
+		tally_around(references, target)->has_taken = true;
 	add_link(references, source, target);
 }
 
@@ -195,7 +223,10 @@ static void add_leas(struct references *references, const struct candidates *can
 
 	for (size_t i = 0; i < leas->count; i++) {
 		address_t target = offset_target(candidates, leas->offsets[i], 2);
+		struct tally *tally = tally_of(references, target);
 
+		if (tally)
+			tally->is_taken = true;
 		add_taken(references, candidates->address + leas->offsets[i], target);
 		if (may_be_table(references, target))
 			g_array_append_val(tables, target);
@@ -209,17 +240,17 @@ static void add_immediates(struct references *references, const struct candidate
 	struct x86_instruction instruction;
 
 	for (size_t i = 0; i < loads->count; i++)
-		add_link(references, candidates->address + loads->offsets[i],
-			 (uint32_t)x86_read_signed(candidates->bytes + loads->offsets[i] + 1,
-						   sizeof(uint32_t)));
+		add_taken(references, candidates->address + loads->offsets[i],
+			  (uint32_t)x86_read_signed(candidates->bytes + loads->offsets[i] + 1,
+						    sizeof(uint32_t)));
 	for (size_t i = 0; i < stores->count; i++) {
 		size_t at = stores->offsets[i];
 		struct code code = { candidates->address + at, candidates->bytes + at, INSTRUCTION_MAX };
 
 		if (x86_measure(code, &instruction) && instruction.immediate_size == sizeof(uint32_t))
-			add_link(references, code.address,
-				 instruction.is_relative ? instruction.target
-							 : (uint32_t)instruction.immediate);
+			add_taken(references, code.address,
+				  instruction.is_relative ? instruction.target
+							  : (uint32_t)instruction.immediate);
 	}
 }
 
@@ -315,11 +346,12 @@ struct references *references_new(const struct survey_input *input)
 		.span = span,
 		.absolute = input->segment_count && input->segments[0].address != 0,
 		.listed = g_new0(uint8_t, (span.end - span.start) / 8 + 1),
-		.tallies = g_new0(struct tally, (span.end - span.start) / FUNCTION_ALIGNMENT + 1),
+		.tallies = g_new0(struct tally, (span.end - span.start) / FUNCTION_ALIGNMENT + 2),
 		.buckets = g_new0(uint32_t, ((span.end - span.start) >> BUCKET_SHIFT) + 1),
 		.link_count = 1,
 		.link_room = (span.end - span.start) / BYTES_A_LINK + 1,
 	};
+	x86_skimmer_init(&references->skimmer, references->absolute);
 	references->links = g_new(struct link, references->link_room);
 	for (size_t i = 0; i < input->indirect_target_count; i++)
 		add_listed(references, input->indirect_targets[i]);
@@ -339,6 +371,27 @@ void references_free(struct references *references)
 	g_free(references->buckets);
 	g_free(references->links);
 	g_free(references);
+}
+
+uint64_t references_map(const struct references *references, struct range range)
+{
+	size_t start = range.start - references->span.start, size = range.end - range.start, followed = 0;
+	uint64_t map = 0;
+
+	for (size_t i = 0; i < size; i++)
+		map |= (uint64_t)is_listed(references, start + i) << i;
+	for (size_t bucket = start >> BUCKET_SHIFT; bucket <= (start + size - 1) >> BUCKET_SHIFT; bucket++) {
+		const struct link *link;
+
+		for (uint32_t index = references->buckets[bucket]; index; index = link->next) {
+			link = &references->links[index];
+			if (link->target - start < size)
+				map |= 1ULL << (link->target - start);
+			if (++followed > LINKS_MAPPED_MAX)
+				return (1ULL << size) - 1;
+		}
+	}
+	return map;
 }
 
 bool references_find(const struct references *references, struct range range, GArray *found)

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "decode.h"
 #include "linux-gnu/patch.h"
 
 struct references;
@@ -32,6 +33,9 @@ bool references_span(const struct references *references, address_t address);
 /* Whether the module is linked for one address, so that a plain number can be a pointer. */
 bool references_are_absolute(const struct references *references);
 
+/* For sweeps of the module. */
+const struct x86_skimmer *references_skimmer(const struct references *references);
+
 /* Whether address is one of the indirect targets, or is in a jump table or in a pointer among the data. */
 bool references_list(const struct references *references, address_t address);
 
@@ -46,6 +50,12 @@ unsigned references_count_calls(const struct references *references, address_t a
 
 /* Whether a lea may take address. False unless it is aligned. */
 bool references_take(const struct references *references, address_t address);
+
+/* Whether an instruction may take an address in range, or very near it. The range must be in the span. */
+bool references_take_any(const struct references *references, struct range range);
+
+/* A bit for each address that is listed or may be referred to, in a range of under 64 bytes in the span. */
+uint64_t references_map(const struct references *references, struct range range);
 
 /*
  * Appends each struct reference to range. Branches to a listed address may be left out, and so may calls

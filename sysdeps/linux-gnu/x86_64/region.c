@@ -8,7 +8,6 @@
 #include "move.h"
 
 enum {
-	PADDING_ALIGNMENT = 8,
 	BYTES_A_BRANCH = 32, /* in usual code */
 	ENDBR_PREFIX = 0xf3,
 	RSEQ_FLAGS_MAX = 7,
@@ -37,7 +36,7 @@ bool x86_is_padding(const struct x86_instruction *instruction)
 static bool is_boundary(const struct region *region, size_t offset)
 {
 	return region->marks[offset] & MARK_START ||
-	       (region->marks[offset - 1] & MARK_START && region->code.bytes[offset - 1] == 0xf0);
+	       (region->marks[offset - 1] & MARK_START && region->code.bytes[offset - 1] == PREFIX_BYTE_LOCK);
 }
 
 bool region_may_start(const struct region *region, address_t address)
@@ -129,12 +128,12 @@ static bool sweep_code(struct sweep *sweep)
 {
 	const struct region *region = sweep->region;
 	struct code code = region->code;
-	bool is_absolute = references_are_absolute(sweep->references);
+	const struct x86_skimmer *skimmer = references_skimmer(sweep->references);
 	struct x86_instruction instruction;
 	size_t at = 0;
 
 	for (size_t size; at < code.size; at += size) {
-		size = code.size - at >= INSTRUCTION_MAX ? x86_skim(code.bytes + at, is_absolute) : 0;
+		size = code.size - at >= INSTRUCTION_MAX ? x86_skim(skimmer, code.bytes + at) : 0;
 		if (size) {
 			region->marks[at] |= MARK_START;
 			continue;
@@ -324,6 +323,10 @@ void region_finish(struct region *region)
 
 const struct reference *region_branches(const struct region *region, struct range range, size_t *count)
 {
+	*count = 0;
+	if (!region->branches)
+		return NULL;
+
 	const struct reference *branches = (const struct reference *)region->branches->data;
 	size_t low = 0, high = region->branches->len;
 

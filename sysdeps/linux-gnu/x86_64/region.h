@@ -7,6 +7,8 @@
 #include "decode.h"
 #include "references.h"
 
+enum { PADDING_ALIGNMENT = 8, PREFIX_BYTE_LOCK = 0xf0 };
+
 enum mark {
 	MARK_START = 1 << 0,	/* an instruction starts here */
 	MARK_ENTRY = 1 << 1,	/* control may arrive here in a way that cannot be redirected */

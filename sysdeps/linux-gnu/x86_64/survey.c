@@ -9,12 +9,15 @@ enum {
 	PADDING_MAX = 64,
 	GAP_SIZE_MAX = 32 << 10, /* a longer gap between known functions is split at its seams */
 	REGION_SIZE_MAX = 2 << 20,
+	PLAIN_SIZE_MAX = 128 << 10,
 	SWEEPS_PER_BYTE_MAX = 4, /* a damaged file may claim any number of functions that overlap */
 	TAKERS_MAX = 32,	 /* see drop_function_pointers() */
 	/* Work is counted in bytes swept, and the other steps in what they cost by comparison. */
 	PLAN_WORK_MAX = 2 * REGION_SIZE_MAX,
 	LOOKUP_WORK = 32,
 };
+
+enum verdict { VERDICT_NONE, VERDICT_PLAIN, VERDICT_NEEDS_SWEEP };
 
 /* Code between known functions. It has no region if it is too long to sweep. */
 struct gap {
@@ -29,6 +32,8 @@ struct survey {
 	GHashTable *functions;	       /* struct region, by start */
 	GTree *gaps;		       /* struct gap, by start */
 	const struct region *latest;   /* that was asked for: the next site is often in it too */
+	struct range glanced;	       /* the same for a function that needs no sweep */
+	GHashTable *verdicts;	       /* enum verdict, by a function's start */
 	size_t sweep_budget;	       /* in bytes, for the survey's whole life */
 	size_t plan_work;	       /* done for the present plan */
 };
@@ -53,6 +58,7 @@ struct survey *survey_new(const struct survey_input *input)
 	survey->input = *input;
 	survey->functions =
 		g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)region_free);
+	survey->verdicts = g_hash_table_new(NULL, NULL);
 	survey->gaps = g_tree_new_full(compare_starts, NULL, NULL, gap_free);
 	for (size_t i = 0; i < input->code_count; i++)
 		survey->sweep_budget += SWEEPS_PER_BYTE_MAX * input->code[i].size;
@@ -77,6 +83,7 @@ void survey_free(struct survey *survey)
 	if (!survey)
 		return;
 	g_hash_table_unref(survey->functions);
+	g_hash_table_unref(survey->verdicts);
 	g_tree_unref(survey->gaps);
 	references_free(survey->references);
 	g_free(survey);
@@ -434,12 +441,99 @@ static void finish(struct survey *survey, struct region *region)
 	survey->plan_work += region->code.size + candidates->len;
 }
 
-const struct region *survey_region(struct survey *survey, address_t address)
+static bool is_in_latest(const struct survey *survey, address_t address)
 {
 	const struct region *latest = survey->latest;
 
-	if (latest && range_contains((struct range){ latest->code.address, latest->padding }, address))
-		return latest;
+	return latest && range_contains((struct range){ latest->code.address, latest->padding }, address);
+}
+
+const struct references *survey_references(const struct survey *survey)
+{
+	return survey->references;
+}
+
+static struct code function_code(const struct survey *survey, struct range function)
+{
+	struct code code = survey_code(survey, function.start);
+
+	code.size = MIN(code.size, function.end - function.start);
+	return code;
+}
+
+/* Whether the code that takes an address of function may work out others from it. */
+static bool may_compute_from(struct survey *survey, struct range function, struct reference taker)
+{
+	struct range range;
+
+	if (function_range(survey, taker.source, &range) && range.end - range.start <= PLAIN_SIZE_MAX) {
+		struct code code = function_code(survey, range);
+
+		survey->plan_work += code.size / LOOKUP_WORK;
+		if (!x86_may_transfer_by_register(code, true) &&
+		    !x86_may_adjust(code, taker.source, survey->references))
+			return false;
+	}
+
+	if (is_chance(survey, taker))
+		return false;
+
+	const struct region *from =
+		range_contains(function, taker.source) ? NULL : sweep_around(survey, taker.source);
+
+	return !from || !from->is_sound || region_computes_from(from, taker.target);
+}
+
+/* Jump tables that the module's scan can miss, and computed jumps, all go through a register. */
+static bool is_plain(struct survey *survey, struct range function)
+{
+	g_autoptr(GArray) found = NULL;
+	size_t takers = 0;
+
+	if (function.end - function.start > PLAIN_SIZE_MAX ||
+	    x86_may_transfer_by_register(function_code(survey, function), false))
+		return false;
+	if (!references_take_any(survey->references, function))
+		return true;
+	found = g_array_new(false, false, sizeof(struct reference));
+	if (!references_find(survey->references, function, found))
+		return false;
+	for (size_t i = 0; i < found->len; i++) {
+		struct reference reference = g_array_index(found, struct reference, i);
+		struct code source = survey_code(survey, reference.source);
+
+		if (source.size && takes_address(survey, source, reference.target) &&
+		    (++takers > TAKERS_MAX || may_compute_from(survey, function, reference)))
+			return false;
+	}
+	return true;
+}
+
+bool survey_may_glance(struct survey *survey, address_t address, struct range *function)
+{
+	*function = survey->glanced;
+	if (range_contains(*function, address))
+		return true;
+	if (!survey->references || is_in_latest(survey, address) ||
+	    !function_range(survey, address, function))
+		return false;
+
+	void *key = GSIZE_TO_POINTER(function->start);
+	enum verdict verdict = GPOINTER_TO_UINT(g_hash_table_lookup(survey->verdicts, key));
+
+	if (verdict == VERDICT_NONE) {
+		verdict = is_plain(survey, *function) ? VERDICT_PLAIN : VERDICT_NEEDS_SWEEP;
+		g_hash_table_insert(survey->verdicts, key, GUINT_TO_POINTER(verdict));
+	}
+	if (verdict == VERDICT_PLAIN)
+		survey->glanced = *function;
+	return verdict == VERDICT_PLAIN;
+}
+
+const struct region *survey_region(struct survey *survey, address_t address)
+{
+	if (is_in_latest(survey, address))
+		return survey->latest;
 
 	struct region *region = survey->references ? sweep_around(survey, address) : NULL;
 

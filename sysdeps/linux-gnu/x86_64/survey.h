@@ -19,5 +19,13 @@ void survey_begin_plan(struct survey *survey);
 /* The code from address to the end of its section. */
 struct code survey_code(const struct survey *survey, address_t address);
 
+const struct references *survey_references(const struct survey *survey);
+
+/*
+ * Finds the function around address. False if there is none, if it has just been swept, or if it may have
+ * ways in that neither the references nor short branches show.
+ */
+bool survey_may_glance(struct survey *survey, address_t address, struct range *function);
+
 /* The finished region around address, or NULL if nothing can be known about it. */
 const struct region *survey_region(struct survey *survey, address_t address);

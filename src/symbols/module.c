@@ -306,6 +306,11 @@ bool module_is_static(const struct module *module)
 	return module->is_executable && !module_program_header(module, PT_INTERP);
 }
 
+bool module_has_text_relocations(const struct module *module)
+{
+	return dynamic_has(module, DT_TEXTREL) || (dynamic_value(module, DT_FLAGS) & DF_TEXTREL);
+}
+
 struct range segments_extent(const GArray *headers)
 {
 	struct range extent = { UINT64_MAX, 0 };

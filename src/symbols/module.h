@@ -64,6 +64,9 @@ unsigned module_word_size(const struct module *module);
 address_t module_entry(const struct module *module);
 bool module_is_static(const struct module *module); /* an executable with no interpreter */
 
+/* Whether the loader writes to its code. */
+bool module_has_text_relocations(const struct module *module);
+
 /* The path of its loader, or NULL. Free it with g_free. */
 char *module_interpreter(const struct module *module);
 

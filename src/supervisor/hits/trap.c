@@ -224,11 +224,22 @@ void trap_play(struct thread *thread, address_t address, struct role *role)
 	case ROLE_THREAD_POINTER:
 		thread_pointer_note_write(thread, address);
 		break;
+	case ROLE_LOADER:
+		break;
 	case ROLE_START:
 		placement_note_start(space);
 		placement_bind(space, false);
 		break;
 	}
+}
+
+/* Taking such a probe out spares the copy of its instruction, and often the memory for copies. */
+static bool is_spent(const struct space *space, const struct probe *probe)
+{
+	const struct role *role = probe->roles;
+
+	return role && !role->next && !patch_at(space, probe->address) &&
+	       (role->kind == ROLE_START || (role->kind == ROLE_LOADER && !space_is_loading(space)));
 }
 
 static void hit(struct thread *thread, struct probe *probe)
@@ -246,11 +257,17 @@ static void hit(struct thread *thread, struct probe *probe)
 	}
 	if (space_is_partly_armed(space) && arming_lift(space, probe))
 		return;
-	space_flush_soon(space);
-	if (!is_replay)
-		policy_note_trap(thread, probe);
-	if (!tamper_skip_call(thread))
-		displace_past(thread, probe);
+	if (is_spent(space, probe)) {
+		space_own_code(space);
+		roles_retire(space, probe);
+		space_flush_soon(space);
+	} else {
+		space_flush_soon(space);
+		if (!is_replay)
+			policy_note_trap(thread, probe);
+		if (!tamper_skip_call(thread))
+			displace_past(thread, probe);
+	}
 	ahead_promote(thread);
 }
 

@@ -23,6 +23,7 @@ enum role_kind {
 	ROLE_RESUME,   /* a return to wherever a goroutine was preempted */
 	ROLE_THROW,
 	ROLE_CATCH,
+	ROLE_LOADER,	     /* where the loader tells debuggers of its progress: see loading.h */
 	ROLE_START,	     /* the program's entry point, by which the loader has filled in its slots */
 	ROLE_TRACEPOINT,     /* a source probe or a marker: see tracepoints.h */
 	ROLE_IMPORT,	     /* an instruction that calls or jumps through an import's slot */

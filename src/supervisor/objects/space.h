@@ -51,6 +51,13 @@ struct runtime_pause {
 	address_t position;
 };
 
+/* A loader that runs with no syscall stops: see loading.h. */
+struct loading {
+	address_t probe; /* 0 if there is none */
+	address_t debug; /* its struct r_debug */
+	bool has_begun;
+};
+
 struct space {
 	unsigned references;
 	struct session *session;
@@ -67,6 +74,7 @@ struct space {
 	bool was_forked;
 	bool runs_free;	     /* no syscall stops its threads: see options->only_processes and sampler.h */
 	bool has_seen_start; /* it is new from an exec that we saw */
+	struct loading loading;
 	GHashTable *ended_stacks; /* see scan.h; may be NULL */
 	bool has_stale_mappings;  /* another thread may have loaded or unloaded a module during its fork */
 	bool has_stale_memory;	  /* it was forked with mappings of ours, which are of no use to it */
@@ -125,6 +133,11 @@ static inline void space_own_code(struct space *space)
 static inline bool space_is_released(const struct space *space)
 {
 	return space->life == SPACE_RELEASED;
+}
+
+static inline bool space_is_loading(const struct space *space)
+{
+	return space->loading.probe;
 }
 
 static inline bool space_is_partly_armed(const struct space *space)

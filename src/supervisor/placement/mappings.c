@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/compare.h"
+#include "base/sorted.h"
 #include "linux-gnu/moved_code.h"
 #include "supervisor/agent/listing.h"
 #include "supervisor/agent/tables.h"
@@ -225,7 +226,32 @@ static void add(struct thread *thread, const GArray *areas, unsigned index)
 	promote_check_module(thread, &mapping);
 }
 
+static void add_if_new(struct thread *thread, const GArray *areas, unsigned index)
+{
+	const struct proc_mapping *area = area_at(areas, index);
+
+	if (area->executable && !space_has_code_in(thread_space(thread), area->range))
+		add(thread, areas, index);
+}
+
+/* A module's code lies below its data. */
+static void add_around(struct thread *thread, GArray *areas, address_t data)
+{
+	size_t count = address_rank(areas, offsetof(struct proc_mapping, range.start), data);
+
+	for (size_t i = count;
+	     i-- && proc_mappings_share_file(area_at(areas, i), area_at(areas, count - 1));) {
+		if (!area_at(areas, i)->writable)
+			add_if_new(thread, areas, i);
+	}
+}
+
 void mappings_refresh(struct thread *thread)
+{
+	mappings_refresh_in_order(thread, NULL);
+}
+
+void mappings_refresh_in_order(struct thread *thread, const GArray *order)
 {
 	struct space *space = thread_space(thread);
 
@@ -238,15 +264,14 @@ void mappings_refresh(struct thread *thread)
 	if (space_is_released(space) || !areas->len)
 		return;
 	drop_unloaded(space, areas);
+	for (unsigned i = 0; order && i < order->len; i++)
+		add_around(thread, areas, g_array_index(order, address_t, i));
 
 	/* Libraries are mapped downwards, so this is the order of loading. Writable code may be mere data. */
 	for (int writable = false; writable <= true; writable++) {
 		for (unsigned i = areas->len; i--;) {
-			const struct proc_mapping *area = area_at(areas, i);
-
-			if (area->executable && area->writable == writable &&
-			    !space_has_code_in(space, area->range))
-				add(thread, areas, i);
+			if (area_at(areas, i)->writable == writable)
+				add_if_new(thread, areas, i);
 		}
 	}
 	if (listing_is_used(space) && space_has_foreign_code(space, areas))

@@ -9,3 +9,6 @@
 
 /* Compares the modules with what is mapped now, and probes the new ones. */
 void mappings_refresh(struct thread *thread);
+
+/* The same, given an address in each module, in the order of their loading. */
+void mappings_refresh_in_order(struct thread *thread, const GArray *order);

@@ -59,7 +59,8 @@ static const char *promote(struct thread *thread, address_t site, unsigned flags
 static bool may_have_jumps(const struct space *space)
 {
 	return space->session->options->probes != PROBES_TRAP && space->arch->agent && !space->jump_refusal &&
-	       !space->session->is_filtered && !space->runs_free && !space_is_released(space);
+	       !space->session->is_filtered && !space->runs_free && !space_is_loading(space) &&
+	       !space_is_released(space);
 }
 
 void policy_note_program(const struct space *space, const struct mapping *program)
@@ -131,7 +132,8 @@ static const char *role_refusal(struct space *space, const struct probe *probe)
 			return "it sets the thread pointer";
 		if (role->kind == ROLE_RESUME)
 			return "it resumes a preempted goroutine";
-		if (role->kind == ROLE_RESOLVER || role->kind == ROLE_RESOLVED || role->kind == ROLE_START)
+		if (role->kind == ROLE_RESOLVER || role->kind == ROLE_RESOLVED || role->kind == ROLE_LOADER ||
+		    role->kind == ROLE_START)
 			return "it tells of new code to probe";
 		if (refusal)
 			return refusal;

@@ -20,6 +20,7 @@
 #include "supervisor/hits/syscall.h"
 #include "supervisor/observers/observer.h"
 #include "supervisor/observers/sampler.h"
+#include "supervisor/placement/loading.h"
 #include "supervisor/promotion/confinement.h"
 #include "supervisor/rescue/alarms.h"
 #include "supervisor/stops/detach.h"
@@ -74,6 +75,8 @@ static enum resume choose_resume(struct thread *thread)
 
 	if (thread->old_wait.rule)
 		return RESUME_SYSCALL;
+	if (space_is_loading(space))
+		return RESUME_RUN;
 	if (thread_runs_free(thread))
 		return may_run_filtered(thread) && !sampler_interrupts(thread) ? RESUME_RUN : RESUME_SYSCALL;
 	if (!thread->ring || !space->agent->dispatches || space_is_released(space) ||
@@ -165,6 +168,7 @@ static void handle_stop(struct thread *thread)
 	wakeups_cancel(thread);
 	signal_shadow_hear_agent(thread);
 	signal_mask_restore(thread);
+	loading_note_stop(thread);
 	if (thread->is_new)
 		lifecycle_begin(thread);
 	if (thread->inherits_actions)

@@ -1,5 +1,27 @@
 #include "supervisor/selection/scope.h"
 
+static bool any_reaches_libraries(const GPtrArray *selectors)
+{
+	for (unsigned i = 0; i < selectors->len; i++) {
+		if (selector_reaches_libraries(selectors->pdata[i]))
+			return true;
+	}
+	return false;
+}
+
+static bool is_within_program(const struct scope *scope)
+{
+	const struct selection *selection = scope->selection;
+	bool has_syscalls = !selection->removed[LAYER_SYS] &&
+			    (scope->all_syscalls || selection->syscalls || selection->unnamed_syscalls);
+
+	return !has_syscalls && !scope->other_imports && !selection->libraries->len &&
+	       !any_reaches_libraries(selection->imports) && !any_reaches_libraries(selection->entries) &&
+	       !any_reaches_libraries(selection->functions) && !selection->injections->len &&
+	       !selection->probes->len && !selection->markers->len && !selection->python &&
+	       !selection->samples && !selection->kernel_depth && !selection->kernel_functions->len;
+}
+
 struct scope *scope_new(const struct selection *selection)
 {
 	struct scope *scope = g_new0(struct scope, 1);
@@ -25,6 +47,7 @@ struct scope *scope_new(const struct selection *selection)
 			   picks_imports || selection->entries->len || selection->functions->len ||
 			   picks_tracepoints || selection->python;
 	scope->has_calls |= injections_select_import(selection->injections, NULL, true, NULL);
+	scope->is_within_program = is_within_program(scope);
 	return scope;
 }
 

@@ -8,8 +8,9 @@
 struct scope {
 	const struct selection *selection;
 	bool main_functions, main_imports, other_imports, all_syscalls;
-	bool is_default; /* the user has selected nothing */
-	bool has_calls;	 /* something other than syscalls is selected */
+	bool is_default;	/* the user has selected nothing */
+	bool has_calls;		/* something other than syscalls is selected */
+	bool is_within_program; /* nothing is selected but functions and imports of the executable */
 };
 
 struct scope *scope_new(const struct selection *selection);

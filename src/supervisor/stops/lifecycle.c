@@ -21,6 +21,7 @@
 #include "supervisor/observers/observer.h"
 #include "supervisor/observers/sampler.h"
 #include "supervisor/placement/arming.h"
+#include "supervisor/placement/loading.h"
 #include "supervisor/placement/mappings.h"
 #include "supervisor/placement/placement.h"
 #include "supervisor/promotion/install.h"
@@ -389,6 +390,7 @@ struct thread *lifecycle_exec(struct thread *thread)
 	identity_report_exec(thread, is_launch);
 	load_program(thread);
 	signal_shadow_note_exec(thread, ignored);
+	loading_begin(thread);
 	return thread;
 }
 

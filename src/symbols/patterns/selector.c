@@ -122,6 +122,22 @@ const char *selector_text(const struct selector *selector)
 	return selector->text;
 }
 
+static bool rules_reach_libraries(const GArray *rules)
+{
+	for (size_t i = 0; rules && i < rules->len; i++) {
+		const struct rule *rule = &g_array_index(rules, struct rule, i);
+
+		if (rule->selects && rule->scope == SCOPE_PATTERN)
+			return true;
+	}
+	return false;
+}
+
+bool selector_reaches_libraries(const struct selector *selector)
+{
+	return rules_reach_libraries(selector->rules) || rules_reach_libraries(selector->separated);
+}
+
 bool selector_covers(struct selector *selector, const struct module *module, bool is_main)
 {
 	struct module_pattern place = place_of(module, is_main);

@@ -22,6 +22,9 @@ struct selector *selector_parse_basic_filter(const char *text, GError **error);
 /* As it was written. */
 const char *selector_text(const struct selector *selector);
 
+/* False if it can match in the executable alone. */
+bool selector_reaches_libraries(const struct selector *selector);
+
 /* False if nothing in the module can match, so that its symbols need not be read. */
 bool selector_covers(struct selector *selector, const struct module *module, bool is_main);
 

@@ -1,0 +1,15 @@
+/*
+ * Lets glibc's loader load a program's libraries with no syscall stops, if the trace selects nothing that can
+ * happen meanwhile. The loader calls _dl_debug_state for debuggers as it begins, and again before the first
+ * constructor. A probe there ends the unwatched time, and so does any other stop. The supervisor then learns
+ * what has changed, as at an attach.
+ */
+#pragma once
+
+#include "supervisor/objects/thread.h"
+
+/* At the end of an exec. It does nothing if the loader must be watched. */
+void loading_begin(struct thread *thread);
+
+/* Before any stop is handled. */
+void loading_note_stop(struct thread *thread);

@@ -16,6 +16,12 @@
 #define WATCHED_NEVER                                                                                        \
 	(1ULL << 62) /* added if it cannot be probed, so that the supervisor is not asked again */
 
+/*
+ * A slot's index is the address times the square root of 5, less 2. The return addresses of one function thus
+ * get slots near each other, which take one write. No stride makes all fall on the same slots.
+ */
+#define WATCHED_FACTOR 0xf1bbcdcbfa5ULL
+
 enum {
 	WATCHED_FREE = 0,
 	WATCHED_REMOVED = 1,
@@ -26,12 +32,18 @@ enum {
 
 static inline uint32_t watched_next_mask(uint32_t mask)
 {
-	return mask == WATCHED_FIRST_MASK ? 0xfff : mask == 0xfff ? 0xffff : WATCHED_LAST_MASK;
+	return mask == WATCHED_FIRST_MASK ? 0xfff
+	       : mask == 0xfff		  ? 0x3fff
+	       : mask == 0x3fff		  ? 0xffff
+					  : WATCHED_LAST_MASK;
 }
 
+/* Dense calls can fill a whole stretch of slots, so later attempts go elsewhere. */
 static inline uint32_t watched_index(uint32_t mask, uint64_t key, unsigned attempt)
 {
-	return (scatter(key, WATCHED_BITS) + attempt) & mask;
+	return (attempt ? scatter(key + attempt, WATCHED_BITS)
+			: key * WATCHED_FACTOR >> (64 - WATCHED_BITS)) &
+	       mask;
 }
 
 /* The entry for key, which may have WATCHED_NEVER; or 0. */

@@ -45,6 +45,7 @@ struct frame_index {
 	GArray *built; /* the rows, if the file has none */
 	Dwarf_CFI *cfi;
 	struct common_entries commons;
+	struct frame_entry latest; /* that was found: the next question is often about it too */
 };
 
 static inline uint64_t read_number(const struct module *module, struct cursor *cursor, uint8_t encoding)
@@ -285,12 +286,22 @@ bool eh_frame_get(struct module *module, size_t index, struct frame_entry *entry
 
 bool eh_frame_find(struct module *module, address_t address, struct frame_entry *entry)
 {
-	const struct frame_index *frames = frames_index(module);
+	struct frame_index *frames = frames_index(module);
 	size_t row = 0;
 
+	*entry = frames->latest;
+	if (range_contains(entry->range, address))
+		return true;
 	for (size_t count = frames->count, half; (half = count / 2); count -= half)
 		row += frames->base + frames->rows[row + half].start <= address ? half : 0;
-	return frames->count && eh_frame_get(module, row, entry) && range_contains(entry->range, address);
+	if (!frames->count || !eh_frame_get(module, row, entry) || !range_contains(entry->range, address))
+		return false;
+	frames->latest = *entry;
+
+	/* The next entry may start inside this one. */
+	if (row + 1 < frames->count && entry->range.end > frames->base + frames->rows[row + 1].start)
+		frames->latest.range = (struct range){ 0 };
+	return true;
 }
 
 /* Returns how many call sites it has read. */

@@ -135,6 +135,17 @@ bool memory_peek(const struct memory *memory, address_t address, void *buffer, s
 	return pread(memory->fd, buffer, size, (off_t)address) == (ssize_t)size;
 }
 
+/* The quick way goes by a thread's id, which may no longer lead to this memory. So a surprise is read again.
+ */
+bool memory_peek_page(const struct memory *memory, address_t address, uint8_t bytes[MEMORY_PAGE],
+		      const uint8_t *expected)
+{
+	return (expected && memory->fd >= 0 &&
+		read_now(memory, memory->tid, address, bytes, MEMORY_PAGE) == MEMORY_PAGE &&
+		!memcmp(bytes, expected, MEMORY_PAGE)) ||
+	       memory_peek(memory, address, bytes, MEMORY_PAGE);
+}
+
 bool memory_poke(const struct memory *memory, address_t address, const void *bytes, size_t size)
 {
 	ssize_t count = pwrite(memory->fd, bytes, size, (off_t)address);

@@ -71,3 +71,7 @@ bool memory_load(const struct memory *memory, address_t address, void *buffer, s
 /* These ignore page protection, and are async-signal-safe. All or nothing counts. */
 bool memory_peek(const struct memory *memory, address_t address, void *buffer, size_t size);
 bool memory_poke(const struct memory *memory, address_t address, const void *bytes, size_t size);
+
+/* Peeks at a page, in half the time if it holds what is expected. That may be NULL. */
+bool memory_peek_page(const struct memory *memory, address_t address, uint8_t bytes[MEMORY_PAGE],
+		      const uint8_t *expected);

@@ -46,15 +46,32 @@ START_TEST(a_removal_hides_no_later_entry)
 	ck_assert_uint_eq(watched_find(slots, MASK, rival), rival);
 }
 
-START_TEST(a_crowded_slot_forgets_the_newcomer_only)
+/* Two runs of calls, each five bytes long, that want the same slots. */
+START_TEST(dense_calls_are_all_remembered)
+{
+	enum { CALLS = 100, CALL_SIZE = 5 };
+	uint64_t slots[MASK + 1] = { 0 };
+	address_t starts[] = { SITE, SITE + CALLS * CALL_SIZE };
+
+	while (watched_index(MASK, starts[1], 0) != watched_index(MASK, SITE, 0))
+		starts[1]++;
+	for (int i = 0; i < 2 * CALLS; i++) {
+		address_t address = starts[i / CALLS] + i % CALLS * CALL_SIZE;
+
+		watched_add(slots, MASK, address);
+		ck_assert_uint_eq(watched_find(slots, MASK, address), address);
+	}
+}
+
+START_TEST(a_full_table_forgets_the_newcomer_only)
 {
 	uint64_t slots[MASK + 1] = { 0 };
 	address_t address = SITE;
 
-	for (int i = 0; i <= WATCHED_PROBES_MAX; i++, address = next_rival(address)) {
-		watched_add(slots, MASK, address);
-		ck_assert_uint_eq(watched_find(slots, MASK, address), i < WATCHED_PROBES_MAX ? address : 0);
-	}
+	while (watched_add(slots, MASK, address))
+		address++;
+	ck_assert_uint_gt(address - SITE, MASK / 2);
+	ck_assert_uint_eq(watched_find(slots, MASK, address), 0);
 	ck_assert_uint_eq(watched_find(slots, MASK, SITE), SITE);
 }
 
@@ -123,5 +140,6 @@ START_TEST(a_description_read_before_a_close_is_not_used_after_it)
 
 UNIT_SUITE("agent_tables", a_description_read_before_a_close_is_not_used_after_it,
 	   returns_and_landings_are_watched_apart, a_removal_hides_no_later_entry,
-	   a_crowded_slot_forgets_the_newcomer_only, tail_calls_share_a_position_and_a_new_call_takes_it,
+	   dense_calls_are_all_remembered, a_full_table_forgets_the_newcomer_only,
+	   tail_calls_share_a_position_and_a_new_call_takes_it,
 	   calls_that_cannot_be_kept_spill_until_their_tickets_return)

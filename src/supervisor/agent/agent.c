@@ -18,9 +18,9 @@ static void ring_free(void *ring)
 	g_free(ring);
 }
 
-static void segment_clear(void *data)
+static void segment_free(void *data)
 {
-	const struct segment *segment = data;
+	g_autofree struct segment *segment = data;
 
 	munmap(segment->local, segment->size);
 }
@@ -30,8 +30,7 @@ static struct agent *agent_with(struct table_contents *contents)
 	struct agent *agent = g_new0(struct agent, 1);
 
 	agent->contents = contents;
-	agent->segments = g_array_new(false, false, sizeof(struct segment));
-	g_array_set_clear_func(agent->segments, segment_clear);
+	agent->segments = g_ptr_array_new_with_free_func(segment_free);
 	agent->rings = g_ptr_array_new_with_free_func(ring_free);
 	agent->tiny_sites = g_array_new(false, false, sizeof(uint32_t));
 	agent->active = g_ptr_array_new();
@@ -83,9 +82,10 @@ void agent_duplicate_contents(struct agent *agent, struct patch *(*twin_of)(cons
 
 	contents->sites = g_ptr_array_new_full(old->sites->len, g_free);
 	for (unsigned i = 0; i < old->sites->len; i++) {
-		struct known_hook_site *site = g_memdup2(old->sites->pdata[i], sizeof *site);
+		const struct known_hook_site *original = old->sites->pdata[i];
+		struct known_hook_site *site = g_memdup2(original, known_hook_site_size(original->role.next));
 
-		site->role.next = site->role.next ? &site->landing : NULL;
+		site->role.next = site->role.next ? site->landing : NULL;
 		site->patch = twin_of(site->patch);
 		g_ptr_array_add(contents->sites, site);
 	}
@@ -98,7 +98,7 @@ void agent_duplicate_contents(struct agent *agent, struct patch *(*twin_of)(cons
 
 void agent_free(struct agent *agent)
 {
-	g_array_unref(agent->segments);
+	g_ptr_array_unref(agent->segments);
 	g_array_unref(agent->tiny_sites);
 	g_ptr_array_unref(agent->active);
 	g_ptr_array_unref(agent->rings);

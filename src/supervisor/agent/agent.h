@@ -38,22 +38,29 @@ struct ring {
 
 /* The supervisor's copy of a struct hook_site. It outlives its probe, since a ring may still name it. */
 struct known_hook_site {
+	/* What the reading of every record needs comes first, to share a cache line. */
 	enum site_kind kind;
+	int32_t credit_ns; /* not above 0: the part of the hook's cost that its recent hits were too quick to
+			      show */
 	struct callee *plain;  /* for an entry whose records can be read on the fast path; else NULL */
 	struct callee *valued; /* the same for one with values */
 	address_t address;
-	address_t hook, resume;	   /* in the stub */
-	struct role role, landing; /* role.next is &landing, or NULL */
-	struct patch *patch;	   /* NULL once its module is unloaded */
+	uint32_t quick_calls; /* rises with each leaf call that is about as short as a hook, and else falls */
+	struct role role;     /* role.next is landing, or NULL */
+	address_t hook, resume; /* in the stub */
+	struct patch *patch;	/* NULL once its module is unloaded */
 	address_t
 		called; /* for a return: the entry that the call before it names; 0 until asked for, else 1 */
-	int32_t credit_ns; /* not above 0: the part of the hook's cost that its recent hits were too quick to
-			      show */
-	uint32_t quick_calls; /* rises with each leaf call that is about as short as a hook, and else falls */
 	struct {
 		uint32_t sum_ns, count, round;
 	} gaps; /* see hook_cost.h */
+	struct role landing[];
 };
+
+static inline size_t known_hook_site_size(bool has_landing)
+{
+	return sizeof(struct known_hook_site) + has_landing * sizeof(struct role);
+}
 
 /* What the supervisor has put in an agent's tables. Spaces that share their code share this too. */
 struct table_contents {
@@ -63,6 +70,7 @@ struct table_contents {
 	uint32_t plans_used;
 	uint64_t *watched; /* the current table */
 	uint32_t watched_mask, watched_count;
+	struct range unwritten; /* spans the slots of it that the agent has yet to get */
 	struct program_facts facts;
 	GArray *code_ranges;
 	unsigned next_serial, mapping_count; /* the space's, when code_ranges was made */
@@ -75,7 +83,7 @@ struct agent {
 	address_t tables_address, control_address;
 	struct table_contents *contents; /* a GRcBox */
 	struct control *control;	 /* NULL in a forked child, until its first stop */
-	GArray *segments;
+	GPtrArray *segments;
 	GPtrArray *rings;    /* struct ring, free ones included */
 	GPtrArray *active;   /* those that are not parked: see buffers.h */
 	unsigned first_free; /* no ring before this one is free */

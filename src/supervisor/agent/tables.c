@@ -6,7 +6,10 @@
 #include "supervisor/events/calls.h"
 #include "supervisor/objects/semaphores.h"
 
-enum { SLOTS_AN_ADDRESS = 8 }; /* the assembly code looks only at the first slot for an address */
+enum {
+	SLOTS_AN_ADDRESS = 8, /* the assembly code looks only at the first slot for an address */
+	SLOTS_A_WRITE = 256,
+};
 
 static struct table_contents *own_contents(struct space *space)
 {
@@ -191,6 +194,7 @@ bool tables_add_site(struct space *space, struct patch *patch, address_t address
 	struct agent *agent = space->agent;
 	struct table_contents *contents = own_contents(space);
 	uint32_t number = contents->next_site;
+	bool has_landing = role && probe_next_role(role) != role->next;
 	struct hook_site site = { .address = address };
 	struct hook hook = { agent->code.start + agent->header.entry, agent->control_address, number,
 			     role ? 0 : address };
@@ -198,8 +202,9 @@ bool tables_add_site(struct space *space, struct patch *patch, address_t address
 	if (number == SITES_MAX)
 		return false;
 	if (contents->next_site++ == contents->sites->len)
-		g_ptr_array_add(contents->sites, g_new(struct known_hook_site, 1));
-	struct known_hook_site *known = agent_site(agent, number);
+		g_ptr_array_add(contents->sites, NULL);
+	struct known_hook_site *known = contents->sites->pdata[number] =
+		g_realloc(contents->sites->pdata[number], known_hook_site_size(has_landing));
 
 	*known = (struct known_hook_site){ 0 };
 	site.kind = known->kind = describe(space, &site, role);
@@ -212,8 +217,6 @@ bool tables_add_site(struct space *space, struct patch *patch, address_t address
 	known->address = address;
 	known->patch = patch;
 	if (role) {
-		bool has_landing = probe_next_role(role) != role->next;
-
 		known->plain = site.kind == SITE_ENTER && site.is_plain && !role->callee->has_values &&
 					       !role->callee->switches
 				       ? role->callee
@@ -223,10 +226,10 @@ bool tables_add_site(struct space *space, struct patch *patch, address_t address
 		    !(role->callee->wants & WANT_BACKTRACE))
 			known->valued = role->callee;
 		known->role = *role;
-		known->role.next = has_landing ? &known->landing : NULL;
+		known->role.next = has_landing ? known->landing : NULL;
 		if (has_landing) {
-			known->landing = *role->next;
-			known->landing.next = NULL;
+			*known->landing = *role->next;
+			known->landing->next = NULL;
 		}
 	}
 	return true;
@@ -304,6 +307,16 @@ static void put_watched(const struct space *space, const uint64_t *slot, size_t 
 	    slot, count * sizeof *slot);
 }
 
+void tables_flush_watched(const struct space *space)
+{
+	struct table_contents *contents = space->agent->contents;
+	struct range slots = contents->unwritten;
+
+	if (slots.end)
+		put_watched(space, contents->watched + slots.start, slots.end - slots.start);
+	contents->unwritten = (struct range){ 0 };
+}
+
 static void grow_watched(const struct space *space)
 {
 	struct table_contents *contents = space->agent->contents;
@@ -313,6 +326,7 @@ static void grow_watched(const struct space *space)
 
 	contents->watched = g_new0(uint64_t, mask + 1);
 	contents->watched_mask = mask;
+	contents->unwritten = (struct range){ 0 };
 	for (uint32_t i = 0; old && i <= old_mask; i++) {
 		if (old[i] > WATCHED_REMOVED)
 			watched_add(contents->watched, mask, old[i]);
@@ -335,10 +349,17 @@ void tables_watch(struct space *space, uint64_t entry)
 		grow_watched(space);
 	const uint64_t *slot = watched_add(contents->watched, contents->watched_mask, entry);
 
-	if (slot) {
-		contents->watched_count++;
-		put_watched(space, slot, 1);
-	}
+	if (!slot)
+		return;
+	struct range added = { slot - contents->watched, slot - contents->watched + 1 };
+	struct range both = range_cover(contents->unwritten, added);
+
+	contents->watched_count++;
+	if (both.end - both.start > SLOTS_A_WRITE)
+		tables_flush_watched(space);
+	contents->unwritten = range_cover(contents->unwritten, added);
+	if (!space_defers_flush(space))
+		tables_flush_watched(space);
 }
 
 void tables_unwatch(struct space *space, struct range range)
@@ -422,6 +443,7 @@ void tables_update(struct space *space)
 	struct table_contents *contents = space->agent->contents;
 	struct program_facts facts;
 
+	tables_flush_watched(space);
 	if (contents->next_serial != space->next_serial || contents->mapping_count != space->mappings->len ||
 	    has_new_own_area(space))
 		update_code_ranges(space);

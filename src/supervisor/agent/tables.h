@@ -20,8 +20,9 @@ void tables_drop_sites(struct space *space, struct range range);
 /* Lets the agent make a syscall of this number, if it may. */
 void tables_learn_syscall(struct space *space, const struct syscall_rule *rule, uint64_t number);
 
-/* entry is as in agent/watched.h. */
+/* entry is as in agent/watched.h. Where space_flush_soon() would wait, so does this, for the next flush. */
 void tables_watch(struct space *space, uint64_t entry);
+void tables_flush_watched(const struct space *space);
 void tables_unwatch(struct space *space, struct range range);
 
 /* Whether the agent can make some or all uses of a syscall. */
@@ -33,7 +34,7 @@ bool tables_has_exit_work(const struct callee *callee);
 /* The address of the recipe for that work, or 0 if only the supervisor can do it. */
 address_t tables_exit_recipe(struct space *space, const struct callee *callee);
 
-/* Before a resume: brings the facts and the ranges of code up to date. */
+/* Before a resume: brings the facts, the ranges of code and the watched addresses up to date. */
 void tables_update(struct space *space);
 
 /* Gives the agent the plans that a callee has got by loading deferred types, if it still has older ones. */

@@ -43,10 +43,8 @@ static const struct probe *find_origin(const struct space *space, const uint8_t 
 	const struct isa *isa = space->arch->isa;
 	const struct probe *probe, *best = NULL;
 	unsigned most = 0;
-	GHashTableIter probes;
 
-	g_hash_table_iter_init(&probes, space->probes);
-	while (g_hash_table_iter_next(&probes, NULL, (void **)&probe)) {
+	ADDRESS_MAP_FOR_EACH (probe, space->probes) {
 		uint8_t file[2 * CONTEXT_SIZE] = { 0 };
 
 		space_read_file(space, probe->address - CONTEXT_SIZE, file, sizeof file);

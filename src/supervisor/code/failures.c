@@ -18,7 +18,7 @@ static bool may_be_in_copy(struct thread *thread)
 
 static bool has_visible_probes(const struct space *space)
 {
-	return space->session->options->explains_crashes && g_hash_table_size(space->probes) &&
+	return space->session->options->explains_crashes && space->probes->count &&
 	       text_is_changed(&space->text);
 }
 

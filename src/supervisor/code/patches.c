@@ -16,24 +16,23 @@ static bool overlaps(const struct patch *patch, struct range range)
 }
 
 #define FOR_EACH_BLOCK(block, range)                                                                         \
-	for (address_t block = (range).start / BLOCK_SIZE; (block) <= ((range).end - 1) / BLOCK_SIZE;        \
-	     (block)++)
+	for (address_t block = (range).start - (range).start % BLOCK_SIZE; (block) < (range).end;            \
+	     (block) += BLOCK_SIZE)
 
-GHashTable *patches_new_index(void)
+struct address_map *patches_new_index(void)
 {
-	return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_slist_free);
+	return address_map_new((GDestroyNotify)g_slist_free);
 }
 
 static void update_index(struct space *space, struct patch *patch)
 {
 	for (size_t i = 0; i < patch->plan.window_count; i++) {
 		FOR_EACH_BLOCK (block, patch->plan.windows[i]) {
-			void *list = NULL;
+			GSList *list = address_map_find(space->patched, block);
 
-			g_hash_table_steal_extended(space->patched, GSIZE_TO_POINTER(block), NULL, &list);
-			list = patch->is_applied ? g_slist_prepend(list, patch) : g_slist_remove(list, patch);
-			if (list)
-				g_hash_table_insert(space->patched, GSIZE_TO_POINTER(block), list);
+			address_map_set(space->patched, block,
+					patch->is_applied ? g_slist_prepend(list, patch)
+							  : g_slist_remove(list, patch));
 		}
 	}
 }
@@ -41,8 +40,7 @@ static void update_index(struct space *space, struct patch *patch)
 struct patch *patch_in(const struct space *space, struct range range)
 {
 	FOR_EACH_BLOCK (block, range) {
-		for (GSList *link = g_hash_table_lookup(space->patched, GSIZE_TO_POINTER(block)); link;
-		     link = link->next) {
+		for (GSList *link = address_map_find(space->patched, block); link; link = link->next) {
 			if (overlaps(link->data, range))
 				return link->data;
 		}
@@ -177,7 +175,7 @@ void patches_duplicate(struct space *space)
 	g_autoptr(GPtrArray) originals = space->patches;
 
 	space->patches = g_ptr_array_new_full(originals->len, g_free);
-	g_hash_table_unref(space->patched);
+	address_map_unref(space->patched);
 	space->patched = patches_new_index();
 	for (unsigned i = 0; i < originals->len; i++) {
 		struct patch *patch = originals->pdata[i];

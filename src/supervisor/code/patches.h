@@ -16,7 +16,7 @@ struct patch {
 };
 
 /* For a space's applied patches. */
-GHashTable *patches_new_index(void);
+struct address_map *patches_new_index(void);
 
 /* An applied patch that claims any byte of a short range, or NULL. */
 struct patch *patch_in(const struct space *space, struct range range);

@@ -26,11 +26,16 @@ struct role *roles_add(struct space *space, address_t address, const struct role
 	return probe_insert_role(probe ? probe : probe_new(space, address), role);
 }
 
+static void forget(struct space *space, const struct probe *probe)
+{
+	g_hash_table_add(space->retired, GSIZE_TO_POINTER(probe->address));
+	address_map_remove(space->probes, probe->address);
+}
+
 void roles_retire(struct space *space, struct probe *probe)
 {
 	probe_disarm(space, probe);
-	g_hash_table_add(space->retired, GSIZE_TO_POINTER(probe->address));
-	g_hash_table_remove(space->probes, GSIZE_TO_POINTER(probe->address));
+	forget(space, probe);
 }
 
 static void drop_roles(struct space *space, struct probe *probe, const struct mapping *owner)
@@ -51,18 +56,13 @@ static void drop_roles(struct space *space, struct probe *probe, const struct ma
 
 void roles_drop(struct space *space, const struct mapping *mapping)
 {
-	GHashTableIter probes;
+	g_autoptr(GPtrArray) gone = probes_in(space, mapping->range);
 	struct probe *probe;
 
 	patches_drop(space, mapping->range);
-	g_hash_table_iter_init(&probes, space->probes);
-	while (g_hash_table_iter_next(&probes, NULL, (void **)&probe)) {
-		if (range_contains(mapping->range, probe->address)) {
-			g_hash_table_add(space->retired, GSIZE_TO_POINTER(probe->address));
-			g_hash_table_iter_remove(&probes);
-		} else {
-			drop_roles(space, probe, mapping);
-		}
-	}
+	for (unsigned i = 0; i < gone->len; i++)
+		forget(space, gone->pdata[i]);
+	ADDRESS_MAP_FOR_EACH (probe, space->probes)
+		drop_roles(space, probe, mapping);
 	text_drop(&space->text, mapping->range, threads_are_forking(space));
 }

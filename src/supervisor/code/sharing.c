@@ -10,11 +10,17 @@ static void replace_table(GHashTable **table, GHashTable *other)
 	*table = other;
 }
 
+static void replace_map(struct address_map **map, struct address_map *other)
+{
+	address_map_unref(*map);
+	*map = other;
+}
+
 static void share(struct space *space, const struct space *other)
 {
 	text_share(&space->text, &other->text);
-	replace_table(&space->probes, g_hash_table_ref(other->probes));
-	replace_table(&space->patched, g_hash_table_ref(other->patched));
+	replace_map(&space->probes, address_map_ref(other->probes));
+	replace_map(&space->patched, address_map_ref(other->patched));
 	replace_table(&space->retired, g_hash_table_ref(other->retired));
 	replace_table(&space->aliases, g_hash_table_ref(other->aliases));
 	replace_table(&space->resume_points, g_hash_table_ref(other->resume_points));
@@ -54,7 +60,7 @@ static void duplicate(struct space *space)
 	text_duplicate(&space->text);
 	patches_duplicate(space);
 	arenas_duplicate(space, patch_twin);
-	replace_table(&space->probes, probes_duplicate(space->probes));
+	replace_map(&space->probes, probes_duplicate(space->probes));
 	duplicate_table(&space->retired, same);
 	duplicate_table(&space->aliases, same);
 	duplicate_table(&space->resume_points, same);

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "supervisor/agent/agent.h"
+#include "supervisor/agent/tables.h"
 #include "supervisor/code/returns.h"
 #include "supervisor/events/calls.h"
 #include "supervisor/promotion/ahead.h"
@@ -63,6 +63,7 @@ static void answer(struct thread *thread, address_t return_address)
 	if (returns_watch(space, return_address))
 		ahead_promote_return(thread, return_address);
 	text_flush(&space->text);
+	tables_flush_watched(space);
 }
 
 bool mailbox_serve(struct session *session)

@@ -1,25 +1,20 @@
 #include "supervisor/objects/leftovers.h"
 
-enum { LEFTOVERS_MAX = 16 };
+enum { ARRAYS_MAX = 24, OBJECTS_A_TURN = 128 };
 
-struct leftover {
-	GDestroyNotify free;
-	void *data;
-};
-
-void leftovers_add(struct session *session, GDestroyNotify free, void *data)
+void leftovers_add(struct session *session, GPtrArray *objects)
 {
-	if (session->leftovers.length == LEFTOVERS_MAX)
-		leftovers_free(session);
-	g_queue_push_tail(&session->leftovers,
-			  g_memdup2(&(struct leftover){ free, data }, sizeof(struct leftover)));
+	if (session->leftovers.length == ARRAYS_MAX)
+		g_ptr_array_unref(g_queue_pop_head(&session->leftovers));
+	g_queue_push_tail(&session->leftovers, objects);
 }
 
-void leftovers_free(struct session *session)
+void leftovers_free_some(struct session *session)
 {
-	while (session->leftovers.length) {
-		g_autofree struct leftover *leftover = g_queue_pop_head(&session->leftovers);
+	GPtrArray *objects = g_queue_peek_head(&session->leftovers);
 
-		leftover->free(leftover->data);
-	}
+	if (objects && objects->len > OBJECTS_A_TURN)
+		g_ptr_array_set_size(objects, (int)objects->len - OBJECTS_A_TURN);
+	else if (objects)
+		g_ptr_array_unref(g_queue_pop_head(&session->leftovers));
 }

@@ -6,8 +6,8 @@
 
 #include "supervisor/objects/session.h"
 
-/* free must touch nothing but data. */
-void leftovers_add(struct session *session, GDestroyNotify free, void *data);
+/* Takes the array. The function that frees its elements must touch nothing else. */
+void leftovers_add(struct session *session, GPtrArray *objects);
 
-/* For a moment at which no stop is expected. */
-void leftovers_free(struct session *session);
+/* Frees a few, at a moment at which no stop is expected. */
+void leftovers_free_some(struct session *session);

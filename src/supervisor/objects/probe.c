@@ -15,9 +15,9 @@ static void probe_free(void *data)
 	g_free(probe);
 }
 
-GHashTable *probes_new(void)
+struct address_map *probes_new(void)
 {
-	return g_hash_table_new_full(NULL, NULL, NULL, probe_free);
+	return address_map_new(probe_free);
 }
 
 const char *probe_role_name(enum role_kind kind)
@@ -58,18 +58,16 @@ struct role *probe_role(const struct probe *probe, enum role_kind kind)
 GPtrArray *probes_in(const struct space *space, struct range range)
 {
 	GPtrArray *found = g_ptr_array_new();
-	GHashTableIter probes;
 	struct probe *probe;
 
-	if (range.end - range.start < g_hash_table_size(space->probes)) {
+	if (range.end - range.start < space->probes->count) {
 		for (address_t address = range.start; address < range.end; address++) {
 			if ((probe = probe_find(space, address)))
 				g_ptr_array_add(found, probe);
 		}
 		return found;
 	}
-	g_hash_table_iter_init(&probes, space->probes);
-	while (g_hash_table_iter_next(&probes, NULL, (void **)&probe)) {
+	ADDRESS_MAP_FOR_EACH (probe, space->probes) {
 		if (range_contains(range, probe->address))
 			g_ptr_array_add(found, probe);
 	}
@@ -153,7 +151,7 @@ struct probe *probe_new(struct space *space, address_t address)
 	struct probe *probe = g_new0(struct probe, 1);
 
 	probe->address = address;
-	g_hash_table_insert(space->probes, GSIZE_TO_POINTER(probe->address), probe);
+	address_map_set(space->probes, address, probe);
 	probe_arm(space, probe);
 	return probe;
 }
@@ -171,30 +169,26 @@ struct role *probe_insert_role(struct probe *probe, const struct role *role)
 	return copy;
 }
 
-GHashTable *probes_duplicate(GHashTable *originals)
+static void *probe_duplicate(const void *probe, void *unused)
 {
-	GHashTable *copies = probes_new();
-	GHashTableIter probes;
-	const struct probe *probe;
+	struct probe *copy = g_memdup2(probe, sizeof *copy);
 
-	g_hash_table_iter_init(&probes, originals);
-	while (g_hash_table_iter_next(&probes, NULL, (void **)&probe)) {
-		struct probe *copy = g_memdup2(probe, sizeof *probe);
+	for (struct role **link = &copy->roles; *link; link = &(*link)->next)
+		*link = g_memdup2(*link, sizeof **link);
+	return copy;
+}
 
-		for (struct role **link = &copy->roles; *link; link = &(*link)->next)
-			*link = g_memdup2(*link, sizeof **link);
-		g_hash_table_insert(copies, GSIZE_TO_POINTER(copy->address), copy);
-	}
-	return copies;
+struct address_map *probes_duplicate(const struct address_map *originals)
+{
+	return address_map_copy(originals, probe_duplicate, NULL);
 }
 
 void probes_copy(struct space *space, const struct space *parent)
 {
-	GHashTableIter probes;
 	const struct probe *probe;
 
-	g_hash_table_iter_init(&probes, parent->probes);
-	while (g_hash_table_iter_next(&probes, NULL, (void **)&probe)) {
+	address_map_reserve(space->probes, parent->probes->count);
+	ADDRESS_MAP_FOR_EACH (probe, parent->probes) {
 		struct probe *copy = probe_new(space, probe->address);
 
 		for (const struct role *role = probe->roles; role; role = role->next)

@@ -107,11 +107,11 @@ struct probe {
 	bool is_awaited; /* an open call was to return to it while the slices were taken out */
 };
 
-GHashTable *probes_new(void);
+struct address_map *probes_new(void);
 
 static inline struct probe *probe_find(const struct space *space, address_t address)
 {
-	return g_hash_table_lookup(space->probes, GSIZE_TO_POINTER(address));
+	return address_map_find(space->probes, address);
 }
 
 /* Each struct probe in range, in no order. */
@@ -139,7 +139,7 @@ void probe_arm(struct space *space, struct probe *probe);
 void probe_disarm(struct space *space, const struct probe *probe);
 
 /* A copy of a table of probes, which changes no code. */
-GHashTable *probes_duplicate(GHashTable *originals);
+struct address_map *probes_duplicate(const struct address_map *originals);
 
 /* Gives a forked child whose code is clean its parent's probes, and arms them. */
 void probes_copy(struct space *space, const struct space *parent);

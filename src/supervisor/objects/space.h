@@ -85,14 +85,14 @@ struct space {
 	bool has_dlsym; /* see library_entries.h */
 	GArray *withheld;
 	bool is_all_withheld;
-	bool touches_code;   /* the program has changed, moved or copied some */
-	bool generates_code; /* see listing_confine() */
-	GHashTable *probes;  /* struct probe by address */
-	GHashTable *retired; /* addresses that had a trap, which a thread may yet report */
-	GHashTable *aliases; /* see callee_of_pointer() */
-	GArray *arenas;	     /* struct arena */
-	GArray *own_memory;  /* struct own_area */
-	GArray *semaphores;  /* see semaphores.h */
+	bool touches_code;	    /* the program has changed, moved or copied some */
+	bool generates_code;	    /* see listing_confine() */
+	struct address_map *probes; /* struct probe by address */
+	GHashTable *retired;	    /* addresses that had a trap, which a thread may yet report */
+	GHashTable *aliases;	    /* see callee_of_pointer() */
+	GArray *arenas;		    /* struct arena */
+	GArray *own_memory;	    /* struct own_area */
+	GArray *semaphores;	    /* see semaphores.h */
 	/* Where we last asked for memory that need not be near a module. The next request goes below. */
 	address_t far_hint;
 	address_t syscall_instruction;
@@ -102,14 +102,14 @@ struct space {
 	uint64_t uninstalled_ns;  /* when its agent was taken out, or 0 */
 	bool recalls; /* it is new from an exec, or has forked, so what other processes have met will serve it
 		       */
-	unsigned recalled;	   /* the length of its program's history when it last had all of that */
-	bool has_earned_agent;	   /* it is among its history's earners */
-	bool has_buffer_user;	   /* the program uses the buffer register itself */
-	unsigned hot_hits;	   /* before there is an agent */
-	GHashTable *syscall_heat;  /* struct heat by the instruction's address */
-	GPtrArray *patches;	   /* struct patch, removed ones included */
-	GHashTable *patched;	   /* the applied ones, for patch_in() */
-	GHashTable *resume_points; /* addresses at which an interrupted thread may resume */
+	unsigned recalled;	     /* the length of its program's history when it last had all of that */
+	bool has_earned_agent;	     /* it is among its history's earners */
+	bool has_buffer_user;	     /* the program uses the buffer register itself */
+	unsigned hot_hits;	     /* before there is an agent */
+	GHashTable *syscall_heat;    /* struct heat by the instruction's address */
+	GPtrArray *patches;	     /* struct patch, removed ones included */
+	struct address_map *patched; /* the applied ones, for patch_in() */
+	GHashTable *resume_points;   /* addresses at which an interrupted thread may resume */
 
 	struct descriptor_table *descriptors; /* the agent's, or NULL */
 	struct unwind_cache *unwind_cache;    /* the agent's, or NULL */

@@ -13,11 +13,6 @@ static void page_free(void *data)
 	g_free(page);
 }
 
-static GHashTable *pages_new(void)
-{
-	return g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, page_free);
-}
-
 void text_init(struct text *text, const struct memory *memory, struct undo_space *undo,
 	       const struct text_owner *owner, void *context)
 {
@@ -26,7 +21,7 @@ void text_init(struct text *text, const struct memory *memory, struct undo_space
 		.undo = undo,
 		.owner = owner,
 		.context = context,
-		.pages = pages_new(),
+		.pages = address_map_new(page_free),
 		.unflushed = g_ptr_array_new(),
 		.dropped = g_ptr_array_new_with_free_func(g_free),
 		.overwrites = g_array_new(false, false, sizeof(struct overwrite)),
@@ -35,7 +30,7 @@ void text_init(struct text *text, const struct memory *memory, struct undo_space
 
 void text_clear(struct text *text)
 {
-	g_hash_table_unref(text->pages);
+	address_map_unref(text->pages);
 	g_ptr_array_unref(text->unflushed);
 	g_ptr_array_unref(text->dropped);
 	staging_clear(&text->staged);
@@ -44,65 +39,53 @@ void text_clear(struct text *text)
 
 static struct page *find(const struct text *text, address_t address)
 {
-	address_t start = address - address % MEMORY_PAGE;
-
-	return g_hash_table_lookup(text->pages, &start);
+	return address_map_find(text->pages, address - address % MEMORY_PAGE);
 }
 
-static GHashTable *duplicate_pages(GHashTable *originals, struct undo_code *code)
+static void *page_duplicate(const void *data, void *code)
 {
-	GHashTable *copies = pages_new();
-	GHashTableIter pages;
-	const struct page *page;
+	const struct page *page = data;
+	struct page *twin = g_new(struct page, 1);
+	uint8_t *copy = g_memdup2(page->copy, MEMORY_PAGE);
 
-	g_hash_table_iter_init(&pages, originals);
-	while (g_hash_table_iter_next(&pages, NULL, (void **)&page)) {
-		struct page *twin = g_new(struct page, 1);
-		uint8_t *copy = g_memdup2(page->copy, MEMORY_PAGE);
-
-		*twin = (struct page){
-			.address = page->address,
-			.logged =
-				undo_add_page(code, page->address, page->logged->edits, page->logged->count),
-			.original = copy ?: page->original,
-			.copy = copy,
-			.shown = g_memdup2(page->shown, MEMORY_PAGE),
-		};
-		g_hash_table_insert(copies, &twin->address, twin);
-	}
-	return copies;
+	*twin = (struct page){
+		.address = page->address,
+		.logged = undo_add_page(code, page->address, page->logged->edits, page->logged->count),
+		.original = copy ?: page->original,
+		.copy = copy,
+		.shown = g_memdup2(page->shown, MEMORY_PAGE),
+	};
+	return twin;
 }
 
-static void replace_pages(struct text *text, GHashTable *pages, struct undo_code *code)
+static void replace_pages(struct text *text, struct address_map *pages, struct undo_code *code)
 {
-	g_hash_table_unref(text->pages);
+	address_map_unref(text->pages);
 	text->pages = pages;
 	undo_set_code(text->undo, code);
 }
 
 void text_share(struct text *text, const struct text *other)
 {
-	replace_pages(text, g_hash_table_ref(other->pages), undo_code_of(other->undo));
+	replace_pages(text, address_map_ref(other->pages), undo_code_of(other->undo));
 }
 
 void text_duplicate(struct text *text)
 {
 	struct undo_code *code = undo_add_code(text->undo->log);
 
-	replace_pages(text, duplicate_pages(text->pages, code), code);
+	replace_pages(text, address_map_copy(text->pages, page_duplicate, code), code);
 }
 
 void text_copy(struct text *text, const struct text *parent)
 {
-	GHashTableIter pages;
 	struct page *page;
 
 	for (unsigned i = 0; i < parent->dropped->len; i++)
 		restore_stale_page(parent->dropped->pdata[i], text->memory);
 	text_share(text, parent);
 	text_duplicate(text);
-	g_hash_table_iter_init(&pages, text->pages);
-	while (g_hash_table_iter_next(&pages, NULL, (void **)&page)) {
+	ADDRESS_MAP_FOR_EACH (page, text->pages) {
 		FOR_EACH_EDIT (edit, page)
 			edit->state = edit->state ? EDIT_WRITTEN : 0;
 		page_review(text, page);
@@ -140,14 +123,14 @@ static struct page *page_add(struct text *text, address_t address)
 	const uint8_t *file = text->owner->find_file_page(text->context, address);
 	uint8_t bytes[MEMORY_PAGE];
 
-	if (!memory_peek(text->memory, address, bytes, sizeof bytes))
+	if (!memory_peek_page(text->memory, address, bytes, file))
 		return NULL;
 	struct page *page = g_new(struct page, 1);
 	uint8_t *copy = file && !memcmp(file, bytes, sizeof bytes) ? NULL : g_memdup2(bytes, sizeof bytes);
 
 	*page = (struct page){ address, undo_add_page(undo_code_of(text->undo), address, NULL, 0),
 			       copy ?: file, .copy = copy };
-	g_hash_table_insert(text->pages, &page->address, page);
+	address_map_set(text->pages, address, page);
 	return page;
 }
 
@@ -240,19 +223,17 @@ void text_revert(struct text *text, struct range range)
 static GPtrArray *pages_in(const struct text *text, struct range range)
 {
 	GPtrArray *found = g_ptr_array_new();
-	GHashTableIter pages;
 	struct page *page;
 
 	range.start -= range.start % MEMORY_PAGE;
-	if ((range.end - range.start) / MEMORY_PAGE < g_hash_table_size(text->pages)) {
+	if ((range.end - range.start) / MEMORY_PAGE < text->pages->count) {
 		for (address_t address = range.start; address < range.end; address += MEMORY_PAGE) {
 			if ((page = find(text, address)))
 				g_ptr_array_add(found, page);
 		}
 		return found;
 	}
-	g_hash_table_iter_init(&pages, text->pages);
-	while (g_hash_table_iter_next(&pages, NULL, (void **)&page)) {
+	ADDRESS_MAP_FOR_EACH (page, text->pages) {
 		if (range_contains(range, page->address))
 			g_ptr_array_add(found, page);
 	}
@@ -330,7 +311,7 @@ void text_flush_and_forget(struct text *text)
 		struct page *page = pages->pdata[i];
 
 		if (!undo_edited_span(page->logged, EDIT_CURRENT).end)
-			g_hash_table_remove(text->pages, &page->address);
+			address_map_remove(text->pages, page->address);
 	}
 }
 
@@ -350,7 +331,7 @@ void text_drop(struct text *text, struct range range, bool is_forking)
 					g_memdup2(page->logged,
 						  sizeof *page->logged +
 							  page->logged->count * sizeof(struct undo_edit)));
-		g_hash_table_remove(text->pages, &page->address);
+		address_map_remove(text->pages, page->address);
 	}
 }
 

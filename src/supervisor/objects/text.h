@@ -9,6 +9,7 @@
 
 #include <glib.h>
 
+#include "base/address_map.h"
 #include "supervisor/objects/staging.h"
 #include "supervisor/objects/undo_log.h"
 
@@ -37,7 +38,7 @@ struct text {
 	struct undo_space *undo;
 	const struct text_owner *owner;
 	void *context;
-	GHashTable *pages;
+	struct address_map *pages;
 	GPtrArray *unflushed;
 	GPtrArray *dropped;    /* struct undo_page: see text_drop() */
 	struct staging staged; /* stubs and their tables, which a flush writes before the jumps to them */
@@ -53,7 +54,7 @@ void text_clear(struct text *text);
 
 static inline bool text_is_changed(const struct text *text)
 {
-	return g_hash_table_size(text->pages);
+	return text->pages->count;
 }
 
 /* For a forked child, whose memory is a copy. The next flush takes every change out of it. */

@@ -130,9 +130,9 @@ bool page_review(struct text *text, struct page *page)
 
 	if (page->unflushed.end)
 		return true;
-	if (!memory_peek(text->memory, page->address, finding.now, MEMORY_PAGE))
-		return false;
 	page_current(page, finding.current);
+	if (!memory_peek_page(text->memory, page->address, finding.now, finding.current))
+		return false;
 	if (!memcmp(finding.now, finding.current, MEMORY_PAGE))
 		return true;
 	if (!recognise(text, page, &finding))

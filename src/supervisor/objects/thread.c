@@ -215,11 +215,16 @@ bool thread_has_hardware_shadow_stack(struct thread *thread)
 	return thread->hardware_shadow_stack == SHADOW_STACK_ON;
 }
 
-void space_flush_soon(struct space *space)
+bool space_defers_flush(const struct space *space)
 {
 	const struct thread *thread = space->threads.length == 1 ? space->threads.head->data : NULL;
 
-	if (!thread || (thread->state != THREAD_STOPPED && !thread->is_asking))
+	return thread && (thread->state == THREAD_STOPPED || thread->is_asking);
+}
+
+void space_flush_soon(struct space *space)
+{
+	if (!space_defers_flush(space))
 		text_flush(&space->text);
 }
 

@@ -327,3 +327,4 @@ bool thread_has_hardware_shadow_stack(struct thread *thread);
  * changes of one stop take one write for each page.
  */
 void space_flush_soon(struct space *space);
+bool space_defers_flush(const struct space *space);

@@ -9,7 +9,7 @@ bool arming_reverse(struct space *space)
 {
 	enum { SUDDEN_PAGES_MAX = 256 };
 
-	if (space_is_released(space) || g_hash_table_size(space->text.pages) <= SUDDEN_PAGES_MAX)
+	if (space_is_released(space) || space->text.pages->count <= SUDDEN_PAGES_MAX)
 		return false;
 	space_set_life(space, SPACE_DISARMING);
 	patches_remove_all(space);
@@ -45,13 +45,16 @@ bool arming_lift(struct space *space, struct probe *probe)
 	return text_flush(&space->text);
 }
 
-static void put_back(void *address, void *data, void *space)
+static void put_back_lifted(struct space *space)
 {
-	struct probe *probe = data;
+	struct probe *probe;
 
-	if (probe->is_lifted)
-		probe_arm(space, probe);
-	probe->is_lifted = false;
+	space_own_code(space);
+	ADDRESS_MAP_FOR_EACH (probe, space->probes) {
+		if (probe->is_lifted)
+			probe_arm(space, probe);
+		probe->is_lifted = false;
+	}
 }
 
 void arming_announce(const struct process *process)
@@ -84,8 +87,7 @@ void arming_advance(struct space *space, unsigned budget)
 	bool is_done = placement_add(space, budget);
 
 	if (is_done && was_arming) {
-		space_own_code(space);
-		g_hash_table_foreach(space->probes, put_back, space);
+		put_back_lifted(space);
 		space_set_life(space, SPACE_TRACED);
 		placement_bind(space, true);
 		tracepoints_start_runtimes(space);

@@ -51,7 +51,7 @@ static bool share(struct remote_syscalls *remote, struct agent *agent, address_t
 	segment->local = map_their_file(thread->tid, (int)fd, segment->size);
 	if (segment->local) {
 		segment->address = arena_map(remote, address, segment->size, PROT_READ | PROT_WRITE, (int)fd);
-		g_array_append_val(agent->segments, *segment);
+		g_ptr_array_add(agent->segments, g_memdup2(segment, sizeof *segment));
 	}
 	remote_close_memfd(remote);
 	return segment->address;
@@ -126,7 +126,7 @@ static void unmap_agent(struct remote_syscalls *remote, const struct agent *agen
 {
 	arena_unmap(remote, agent->code.start);
 	for (unsigned i = 0; i < agent->segments->len; i++)
-		arena_unmap(remote, g_array_index(agent->segments, struct segment, i).address);
+		arena_unmap(remote, ((struct segment *)agent->segments->pdata[i])->address);
 }
 
 static void note_open(void *space, struct stack *stack, struct call_frame *frame)

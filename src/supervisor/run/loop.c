@@ -180,7 +180,7 @@ void loop_run(struct session *session)
 		/* After the last thread the supervisor ends, which frees a million probes sooner than we
 		 * could. */
 		if ((now - pace.busy_at >= LULL_NS || !spins) && g_hash_table_size(session->threads))
-			leftovers_free(session);
+			leftovers_free_some(session);
 		if (session->has_tiny_sites)
 			counting_review(session);
 		if (is_due) {
@@ -203,7 +203,7 @@ void loop_run(struct session *session)
 			pace.recorded_at = now;
 		pace.jump_hits = session->statistics.jump_hits;
 		if (!spins && drained != DRAINED_SOME && g_hash_table_size(session->threads) &&
-		    !session->arming_spaces && !wait_queue_are_due(session))
+		    !session->arming_spaces && !session->leftovers.length && !wait_queue_are_due(session))
 			rest(session, &pace, now, wake_at);
 	}
 }

@@ -18,7 +18,7 @@ static bool is_harmful_advice(int advice)
 static unsigned needed_protection(const struct space *space, struct range area)
 {
 	for (unsigned i = 0; space->agent && i < space->agent->segments->len; i++) {
-		if (g_array_index(space->agent->segments, struct segment, i).address == area.start)
+		if (((struct segment *)space->agent->segments->pdata[i])->address == area.start)
 			return PROT_READ | PROT_WRITE;
 	}
 	return PROT_READ | PROT_EXEC;

@@ -96,21 +96,39 @@ struct space *task_table_ref_space(struct space *space)
 	return space;
 }
 
+/* An array that has just one user left is moved, so that its elements can be freed a few at a time. */
+static void leave_over_array(struct session *session, GPtrArray **array)
+{
+	leftovers_add(session, g_steal_pointer(array));
+	*array = g_ptr_array_new();
+}
+
+static void leave_over(struct space *space)
+{
+	if (space->agent)
+		leave_over_array(space->session, &space->agent->segments);
+	if (space->sharing)
+		return;
+	leftovers_add(space->session, address_map_steal_all(space->probes));
+	if (!space->agent)
+		return;
+	leave_over_array(space->session, &space->agent->contents->sites);
+	leave_over_array(space->session, &space->patches);
+}
+
 void task_table_unref_space(struct space *space)
 {
 	if (--space->references)
 		return;
 	withheld_report(space);
+	leave_over(space);
 	sharing_forget(space);
 	space->session->arming_spaces = g_list_remove(space->session->arming_spaces, space);
 	space->session->agent_spaces = g_list_remove(space->session->agent_spaces, space);
-	if (space->agent)
-		leftovers_add(space->session, (GDestroyNotify)g_array_unref,
-			      g_array_ref(space->agent->segments));
 	g_clear_pointer(&space->agent, agent_free);
 	g_clear_pointer(&space->ended_stacks, g_hash_table_unref);
 	g_hash_table_unref(space->resume_points);
-	g_hash_table_unref(space->patched);
+	address_map_unref(space->patched);
 	g_ptr_array_unref(space->patches);
 	g_hash_table_unref(space->syscall_heat);
 	g_array_unref(space->own_memory);
@@ -119,7 +137,7 @@ void task_table_unref_space(struct space *space)
 	g_array_unref(space->arenas);
 	g_hash_table_unref(space->aliases);
 	g_hash_table_unref(space->retired);
-	leftovers_add(space->session, (GDestroyNotify)g_hash_table_unref, space->probes);
+	address_map_unref(space->probes);
 	g_array_unref(space->mappings);
 	g_array_unref(space->withheld);
 	text_clear(&space->text);

@@ -48,7 +48,7 @@ entered:
 	jnz 1f
 	or (%rsp), %rsi
 	jz in_c
-1:	movabs $SCATTER_FACTOR, %rax
+1:	movabs $WATCHED_MULTIPLIER, %rax
 	imul %rsi, %rax
 	shr $WATCHED_SHIFT, %rax
 	and TABLES_WATCHED_MASK(%rdx), %eax

@@ -4,7 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "agent/layout.h"
+#include "agent/watched.h"
 #include "linux-gnu/agent.h"
 #include "linux-gnu/x86_64/agent_cpu.h"
 #include "linux-gnu/x86_64/buffer_offsets.h"
@@ -44,7 +44,7 @@ CHECK(TABLES_SITES, offsetof(struct tables, sites));
 CHECK(TABLES_WATCHED, offsetof(struct tables, watched));
 CHECK(SITE_EXIT_MARK, offsetof(struct hook_site, exit_mark));
 CHECK(WATCHED_SHIFT, 64 - WATCHED_BITS);
-CHECK(SCATTER_FACTOR, GOLDEN_RATIO);
+CHECK(WATCHED_MULTIPLIER, WATCHED_FACTOR);
 CHECK(1 << SITE_SIZE_BITS, sizeof(struct hook_site));
 CHECK(SITE_KIND, offsetof(struct hook_site, kind));
 CHECK(SITE_KIND_RETURN, SITE_RETURN);
@@ -68,10 +68,23 @@ static void emit(GByteArray *stub, const char *opcode, uint32_t operand)
 static address_t emit_hook(GByteArray *stub, address_t base, const struct hook *hook)
 {
 	enum { SYSCALL_SIZE = 2, LEA_SIZE = 7 };
+	const struct __attribute__((packed)) {
+		uint8_t save[5];
+		uint32_t slot;
+		uint8_t load;
+		uint32_t site;
+		uint8_t jump[4];
+		uint32_t entry;
+	} code = {
+		{ 0x65, 0x48, 0x89, 0x04, 0x25 },
+		BUFFER_GENERAL(CPU_RAX), /* mov %rax, %gs:slot */
+		0xb8,
+		hook->site, /* mov $site, %eax */
+		{ 0x65, 0xff, 0x24, 0x25 },
+		BUFFER_ENTRY, /* jmp *%gs:entry */
+	};
 
-	emit(stub, "\x65\x48\x89\x04\x25", BUFFER_GENERAL(CPU_RAX)); /* mov %rax, %gs:offset */
-	emit(stub, "\xb8", hook->site);				     /* mov $site, %eax */
-	emit(stub, "\x65\xff\x24\x25", BUFFER_ENTRY);		     /* jmp *%gs:offset */
+	g_byte_array_append(stub, (const uint8_t *)&code, sizeof code);
 
 	address_t resume = base + stub->len;
 

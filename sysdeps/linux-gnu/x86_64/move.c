@@ -32,8 +32,8 @@ static void append_offset(struct assembly *assembly, address_t target)
 
 void assembly_jump(struct assembly *assembly, address_t target)
 {
-	ASSEMBLY_APPEND(assembly, OPCODE_JUMP);
-	append_offset(assembly, target);
+	ASSEMBLY_APPEND(assembly, OPCODE_JUMP, 0, 0, 0, 0);
+	assembly_retarget(assembly, assembly->bytes->len, target);
 }
 
 /* Keeps a rip-relative operand on its slot. Its displacement counts from the end, past any immediate. */

@@ -31,11 +31,21 @@ static char *old_path(const struct destination *destination)
 	return g_strconcat(destination->path, ".old", NULL);
 }
 
+/* A rename over a file makes ext4 write the renamed one out, which holds up the program. An exchange does
+ * not. */
+static bool replace(const char *path, const char *old)
+{
+	if (g_file_test(old, G_FILE_TEST_IS_REGULAR) &&
+	    renameat2(AT_FDCWD, path, AT_FDCWD, old, RENAME_EXCHANGE) == 0)
+		return unlink(path) == 0;
+	return rename(path, old) == 0 || errno == ENOENT;
+}
+
 static bool create_file(struct destination *destination, GError **error)
 {
 	g_autofree char *old = old_path(destination);
 
-	if (rename(destination->path, old) < 0 && errno != ENOENT)
+	if (!replace(destination->path, old))
 		return fail(error, ERROR_FAILED, "cannot keep %s as %s: %s; choose another file with -o",
 			    destination->path, old, g_strerror(errno));
 

@@ -5,6 +5,8 @@
 #include "supervisor/control/wait_queue.h"
 #include "supervisor/promotion/promote.h"
 
+enum { EARLY_STEPS = 3 };
+
 /* A thread that blocks in a syscall must stand in the program's own code. A moved call is no real call. */
 static bool may_move(struct thread *thread, enum flow flow)
 {
@@ -102,6 +104,16 @@ static void step_in_place(struct thread *thread, struct probe *probe, const stru
 	}
 }
 
+/* Many processes meet only the few probes of their start, and a step costs less than the memory for copies.
+ */
+static bool is_too_early_to_copy(struct thread *thread)
+{
+	struct space *space = thread_space(thread);
+
+	return space->threads.length == 1 && space->has_seen_start && !space->arenas->len &&
+	       space->early_steps++ < EARLY_STEPS;
+}
+
 void displace_past(struct thread *thread, struct probe *probe)
 {
 	if (!probe->copy) {
@@ -112,10 +124,12 @@ void displace_past(struct thread *thread, struct probe *probe)
 
 		if (!thread_arch(thread)->isa->decode(code, &instruction))
 			instruction = (struct instruction){ .flow = FLOW_NEXT };
-		if (!probe->must_step && may_move(thread, instruction.flow))
-			probe->copy = make_copy(thread, code, instruction.sees_step);
-		probe->must_step = !probe->copy;
-		if (probe->must_step) {
+		if (instruction.repeats || !is_too_early_to_copy(thread)) {
+			if (!probe->must_step && may_move(thread, instruction.flow))
+				probe->copy = make_copy(thread, code, instruction.sees_step);
+			probe->must_step = !probe->copy;
+		}
+		if (!probe->copy) {
 			step_in_place(thread, probe, &instruction);
 			return;
 		}

@@ -51,13 +51,8 @@ void loading_begin(struct thread *thread)
 
 	address_t address = probe_entry_address(space, loader->bias + signal->address);
 
-	if (!roles_add(space, address, &(struct role){ .kind = ROLE_LOADER }))
-		return;
-	struct probe *probe = probe_find(space, address);
-
-	/* It is passed only once, and a step costs less than the memory for a copy. */
-	probe->must_step = true;
-	if (!probe->is_dormant)
+	if (roles_add(space, address, &(struct role){ .kind = ROLE_LOADER }) &&
+	    !probe_find(space, address)->is_dormant)
 		space->loading = (struct loading){ address, loader->bias + debug, .has_begun = false };
 }
 
@@ -99,5 +94,5 @@ void loading_note_stop(struct thread *thread)
 
 	signal_shadow_note_mask(thread);
 	signal_shadow_learn(thread);
-	mappings_refresh_in_order(thread, order);
+	mappings_follow(thread, NULL, order);
 }

@@ -248,10 +248,10 @@ static void add_around(struct thread *thread, GArray *areas, address_t data)
 
 void mappings_refresh(struct thread *thread)
 {
-	mappings_refresh_in_order(thread, NULL);
+	mappings_follow(thread, NULL, NULL);
 }
 
-void mappings_refresh_in_order(struct thread *thread, const GArray *order)
+void mappings_follow(struct thread *thread, GArray *known, const GArray *order)
 {
 	struct space *space = thread_space(thread);
 
@@ -259,7 +259,7 @@ void mappings_refresh_in_order(struct thread *thread, const GArray *order)
 	if (thread->session->ignores_modules)
 		return;
 
-	g_autoptr(GArray) areas = proc_mappings(thread->tid);
+	g_autoptr(GArray) areas = known ? g_array_ref(known) : proc_mappings(thread->tid);
 
 	if (space_is_released(space) || !areas->len)
 		return;

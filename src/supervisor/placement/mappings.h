@@ -10,5 +10,8 @@
 /* Compares the modules with what is mapped now, and probes the new ones. */
 void mappings_refresh(struct thread *thread);
 
-/* The same, given an address in each module, in the order of their loading. */
-void mappings_refresh_in_order(struct thread *thread, const GArray *order);
+/*
+ * The same, given what the caller knows: the areas that it has just read, or an address in each module in the
+ * order of their loading. Either may be NULL.
+ */
+void mappings_follow(struct thread *thread, GArray *known, const GArray *order);

@@ -153,6 +153,19 @@ static bool add_entries(struct space *space, struct mapping *mapping, unsigned *
 	return mapping->placed_entries == entries->len;
 }
 
+/* glibc's _setjmp sets an argument and jumps to __sigsetjmp, whose probe serves both. */
+static bool is_redundant(const struct image *image, const struct symbol *symbol)
+{
+	const struct symbol *other =
+		g_str_equal(symbol->name, "_setjmp") ? module_lookup(image->module, "__sigsetjmp") : NULL;
+	struct range rest = { symbol->address, symbol->address + symbol->size };
+	struct instruction next = { .flow = FLOW_NEXT };
+
+	while (other && next.flow == FLOW_NEXT && image->arch->isa->decode(image_code(image, rest), &next))
+		rest.start += next.size;
+	return next.flow == FLOW_JUMP && next.target == other->address;
+}
+
 static void add_landmarks(struct space *space, const struct mapping *mapping)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(landmarks); i++) {
@@ -162,7 +175,7 @@ static void add_landmarks(struct space *space, const struct mapping *mapping)
 				     .ends_goroutine = !strcmp(landmarks[i].name, "runtime.goexit1") };
 
 		if (symbol && !(symbol->flags & SYMBOL_IFUNC) &&
-		    !(landmarks[i].wants & ~space->session->wants))
+		    !(landmarks[i].wants & ~space->session->wants) && !is_redundant(mapping->image, symbol))
 			add_at_entry(space, mapping->bias + symbol->address, &role);
 	}
 }

@@ -22,6 +22,7 @@
 
 enum {
 	FLUSH_NS = 25000000,
+	BUSY_HIDING_NS = 250000000, /* it takes a millisecond, which a short run would feel */
 	FLOOD_WINDOW_NS = 100000000,
 	FLOOD_NS_A_CALL = 1000,
 	POLL_NS = 100000,
@@ -185,7 +186,7 @@ void loop_run(struct session *session)
 			counting_review(session);
 		if (is_due) {
 			counting_report(session);
-			if (pace.flush_at)
+			if (now >= (spins || is_busy ? BUSY_HIDING_NS : FLUSH_NS))
 				front_finish_hiding(session->front);
 			debug_files_poll(session);
 			descriptors_expire(session, now);

@@ -37,10 +37,10 @@ static address_t stack_growth_max(address_t top)
 	return MIN(1ULL << 32, top / 16);
 }
 
-static struct range find_home(struct thread *thread)
+static struct range find_home(struct thread *thread, GArray *known)
 {
 	address_t sp = thread_get(thread, thread_arch(thread)->registers.sp);
-	g_autoptr(GArray) areas = proc_mappings(thread->tid);
+	g_autoptr(GArray) areas = known ? g_array_ref(known) : proc_mappings(thread->tid);
 	address_t floor = 0;
 
 	for (unsigned i = 0; i < areas->len; i++) {
@@ -57,7 +57,8 @@ static struct range find_home(struct thread *thread)
 	return (struct range){ 0 };
 }
 
-static void find_home_once(struct thread *thread)
+/* areas may be NULL. */
+static void find_home_once(struct thread *thread, GArray *areas)
 {
 	/* Syscalls do not nest, so with those alone, and no backtraces, it does not matter which stack a
 	 * thread is on. */
@@ -66,7 +67,7 @@ static void find_home_once(struct thread *thread)
 
 	if (!thread->shadow_stack.home_range.end && !space_is_released(thread_space(thread)))
 		thread->shadow_stack.home_range =
-			matters ? find_home(thread) : (struct range){ 0, UINT64_MAX };
+			matters ? find_home(thread, areas) : (struct range){ 0, UINT64_MAX };
 }
 
 void lifecycle_begin(struct thread *thread)
@@ -77,7 +78,7 @@ void lifecycle_begin(struct thread *thread)
 	signal_shadow_note_mask(thread);
 	if (thread->origin == ORIGIN_CLONE && thread->tid == thread->process->pid)
 		signal_shadow_repair_inherited(thread);
-	find_home_once(thread);
+	find_home_once(thread, NULL);
 	if (thread->origin == ORIGIN_ATTACH && buffers_register_is_taken(thread))
 		space->has_buffer_user = true;
 	if (space->has_stale_memory)
@@ -227,7 +228,7 @@ static bool may_use_ptrace(const struct space *space)
 }
 
 /* Probes the program that a process is running, or lets it go if that cannot be traced. */
-static void load_program(struct thread *thread)
+static void load_program(struct thread *thread, GArray *areas)
 {
 	struct session *session = thread->session;
 	struct space *space = thread_space(thread);
@@ -252,13 +253,13 @@ static void load_program(struct thread *thread)
 			     g_file_test("/proc/self", G_FILE_TEST_EXISTS) ? "run as root" : "mount /proc");
 	identity_report_directory(thread);
 	if (may_run_free) {
-		mappings_refresh(thread);
+		mappings_follow(thread, areas, NULL);
 		space->runs_free = !may_use_ptrace(space);
 	}
 	if (!thread_runs_free(thread))
 		signal_shadow_learn(thread);
 	if (!may_run_free)
-		mappings_refresh(thread);
+		mappings_follow(thread, areas, NULL);
 	if (thread->origin != ORIGIN_ATTACH)
 		warn_of_lost_privilege(thread);
 }
@@ -268,7 +269,7 @@ void lifecycle_take_over(struct thread *thread)
 	struct space *space = thread_space(thread);
 
 	space_set_life(space, SPACE_ARMING);
-	load_program(thread);
+	load_program(thread, NULL);
 	if (!space_is_loader(space, thread_pc(thread)))
 		placement_note_start(space);
 	arming_advance(space, placement_count_entries(space) <= ARMING_AT_ONCE_MAX ? UINT_MAX : 0);
@@ -386,9 +387,13 @@ struct thread *lifecycle_exec(struct thread *thread)
 	leave_to_others(old, thread);
 	task_table_unref_space(old);
 	thread->origin = ORIGIN_CLONE;
-	find_home_once(thread);
+
+	g_autoptr(GArray) areas =
+		session->scope->has_calls && !space_is_released(space) ? proc_mappings(thread->tid) : NULL;
+
+	find_home_once(thread, areas);
 	identity_report_exec(thread, is_launch);
-	load_program(thread);
+	load_program(thread, areas);
 	signal_shadow_note_exec(thread, ignored);
 	loading_begin(thread);
 	return thread;

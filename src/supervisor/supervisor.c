@@ -63,6 +63,7 @@ static void session_init(struct session *session, const struct supervisor_option
 		.caches.counted = g_ptr_array_new(),
 		.notices.early = g_array_new(false, false, sizeof(struct event)),
 		.sleepers = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.cpu_count = schedule_count_cpus(),
 		.own_filters = own.seccomp_filters,
 		.notices.given = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 	};

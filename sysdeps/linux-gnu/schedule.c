@@ -112,3 +112,11 @@ uint64_t schedule_cpu_clock(unsigned cpu)
 	sched_setaffinity(0, sizeof allowed, &allowed);
 	return is_read ? run.end_ns : 0;
 }
+
+/* The call fails if the machine has more CPUs than the set holds. */
+unsigned schedule_count_cpus(void)
+{
+	cpu_set_t allowed;
+
+	return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+}

@@ -44,3 +44,6 @@ bool schedule_last_run(pid_t tid, struct last_run *run);
 
 /* Reads that clock, by running on the CPU for a moment. 0 if that is not allowed. */
 uint64_t schedule_cpu_clock(unsigned cpu);
+
+/* How many CPUs the caller may run on. */
+unsigned schedule_count_cpus(void);

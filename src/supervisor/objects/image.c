@@ -263,10 +263,13 @@ void image_begin_survey(struct image *image)
 
 struct survey *image_survey(struct image *image, bool may_wait)
 {
-	image_begin_survey(image);
+	if (!may_wait)
+		image_begin_survey(image);
 	if (image->surveyor && !may_wait && !worker_is_done(image->surveyor))
 		return NULL;
 	g_clear_pointer(&image->surveyor, worker_join);
+	if (!image->survey)
+		make_survey(image);
 	return image->survey;
 }
 

@@ -65,6 +65,7 @@ struct session {
 	GList *rings;	      /* those of each process that uses io_uring */
 	GList *wakeups;	      /* threads: see wakeups.h */
 	GList *held;	      /* the threads in PENDING_DELAY */
+	unsigned cpu_count;   /* that the supervisor may run on */
 	GQueue leftovers;     /* see leftovers.h */
 	bool has_tiny_sites;  /* see counting.h */
 	pid_t mailbox_owner;  /* see mailbox.h; 0 for none */

@@ -23,6 +23,7 @@ enum {
 	/* The largest that a process may be made to wait for: some 4 ms, and 60 ms. */
 	ATTACHED_SURVEY_MAX = 2 << 20,
 	LAUNCHED_SURVEY_MAX = 32 << 20,
+	SMALL_SURVEY_MAX = 2 << 20,
 	AHEAD_DELAY_MAX = 16, /* a site whose jump keeps being taken back must earn the next */
 	EARLY_SURVEY_MIN = 256 << 10,
 };
@@ -35,8 +36,11 @@ static struct survey *find_survey(const struct session *session, const struct ma
 	uint64_t size = mapping->range.end - mapping->range.start;
 	uint64_t awaited_max = session->options->pid_count ? ATTACHED_SURVEY_MAX : LAUNCHED_SURVEY_MAX;
 
+	/* With no third CPU, a worker would only keep the program or the supervisor from running. */
+	bool is_futile = !session->options->pid_count && session->cpu_count <= 2 && size <= SMALL_SURVEY_MAX;
+
 	return image_survey(image,
-			    session->options->probes == PROBES_JUMP ||
+			    session->options->probes == PROBES_JUMP || is_futile ||
 				    (size <= awaited_max && ++image->hot_hits > size / SURVEY_BYTES_A_HIT));
 }
 

@@ -169,7 +169,8 @@ void loop_run(struct session *session)
 		sampling_tick(session, now, &wake_at);
 		rings_poll(session, now, &wake_at);
 
-		bool spins = should_spin(&pace, is_busy, now), is_due = now >= pace.flush_at;
+		bool spins = session->cpu_count > 1 && should_spin(&pace, is_busy, now),
+		     is_due = now >= pace.flush_at;
 
 		if (!spins)
 			mailbox_close(session);

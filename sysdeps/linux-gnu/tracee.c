@@ -60,6 +60,11 @@ bool tracee_set_regset(pid_t tid, int set, const void *buffer, size_t size)
 	return request(PTRACE_SETREGSET, tid, set, (uintptr_t)&vector) == 0;
 }
 
+bool tracee_peek(pid_t tid, address_t address, long *word)
+{
+	return request(PTRACE_PEEKDATA, tid, address, (uintptr_t)word) == 0;
+}
+
 bool tracee_poke_user(pid_t tid, size_t offset, uint64_t value)
 {
 	return request(PTRACE_POKEUSER, tid, offset, value) == 0;

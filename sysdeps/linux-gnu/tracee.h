@@ -67,6 +67,8 @@ bool tracee_set_regset(pid_t tid, int set, const void *buffer, size_t size);
 /* Sets one word of the user area, on the architectures that have one. */
 bool tracee_poke_user(pid_t tid, size_t offset, uint64_t value);
 
+bool tracee_peek(pid_t tid, address_t address, long *word);
+
 bool tracee_get_siginfo(pid_t tid, siginfo_t *info);
 bool tracee_set_siginfo(pid_t tid, const siginfo_t *info);
 bool tracee_get_blocked(pid_t tid, signal_mask_t *mask);

@@ -50,17 +50,29 @@ static address_t way_on(struct thread *thread)
 	return thread->stop.signal == SIGTRAP ? way_on_from_trap(thread) : 0;
 }
 
+/* The thread is likely to be resumed there, which then takes no second write. A jump could make it stale. */
+static address_t copy_at(const struct space *space, address_t address)
+{
+	const struct probe *probe = space->agent ? NULL : probe_find(space, address);
+
+	return probe && !probe->is_dormant ? probe->copy : 0;
+}
+
 void failsafe_secure_stop(struct thread *thread)
 {
 	const struct arch *arch = thread_arch(thread);
 	address_t pc = way_on(thread);
 
+	thread->secured_pc = 0;
 	if (thread->stop.kind == STOP_SIGNAL && !(instruction_signals() & signal_bit(thread->stop.signal)))
 		thread->undo->signal = thread->stop.signal;
 	if (pc)
 		undo_code_of(thread_space(thread)->undo)->hot_pages[undo_hot_index(pc)] = true;
 	if (!pc || pc == thread_pc(thread))
 		return;
+	if (thread->stop.signal == SIGTRAP)
+		pc = copy_at(thread_space(thread), pc) ?: pc;
+	thread->secured_pc = pc;
 	struct registers registers = *thread_registers(thread);
 
 	registers.words[arch->registers.pc] = pc;

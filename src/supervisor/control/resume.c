@@ -11,6 +11,12 @@ static const char *const manners[] = {
 	[RESUME_DETACH] = "detach",
 };
 
+static bool is_secured(struct thread *thread)
+{
+	return thread->secured_pc && thread->registers_changed == 1ULL << thread_arch(thread)->registers.pc &&
+	       thread_pc(thread) == thread->secured_pc;
+}
+
 bool resume_thread(struct thread *thread, enum resume how, int signal)
 {
 	if (thread->state != THREAD_STOPPED)
@@ -21,11 +27,11 @@ bool resume_thread(struct thread *thread, enum resume how, int signal)
 	buffers_prepare(thread, how);
 	thread_clock_prepare(thread);
 	failsafe_note_thread(thread);
-	if (thread->registers_changed)
+	if (thread->registers_changed && !is_secured(thread))
 		thread_arch(thread)->write_registers(thread->tid, &thread->registers,
 						     thread->registers_changed);
 	thread->registers_fetched = false;
-	thread->registers_changed = 0;
+	thread->registers_changed = thread->secured_pc = 0;
 	thread->resumed_as = how;
 	thread->bill.was_borrowed |= thread->context != NULL;
 	thread->has_left_trap = thread->context;

@@ -27,10 +27,21 @@ static address_t stack_pointer(struct thread *thread)
 	return thread_get(thread, thread_arch(thread)->registers.sp);
 }
 
+/* For one word, ptrace is quicker than any other way to read. */
+static size_t read_stack_word(void *context, address_t address, void *buffer, size_t size)
+{
+	struct thread *thread = context;
+
+	return (size == sizeof(long) && tracee_peek(thread->tid, address, buffer)) ||
+			       thread_read(thread, address, buffer, size)
+		       ? size
+		       : 0;
+}
+
 /* At a function's entry. */
 static address_t return_address(struct thread *thread)
 {
-	struct memory_reader memory = thread_memory(thread);
+	struct memory_reader memory = { read_stack_word, thread };
 
 	return thread_arch(thread)->return_address(thread_registers(thread), &memory);
 }

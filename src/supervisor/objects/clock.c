@@ -67,13 +67,29 @@ uint64_t clock_resolution(const struct session_clock *clock)
 	return (MEAN_SPREAD - 1) * clock->transit_ns;
 }
 
+static struct stop_site *site_of(struct session_clock *clock, uint64_t place)
+{
+	return &clock->stop_sites[(place ^ place >> 10) % STOP_SITES];
+}
+
+uint64_t clock_quiet_passage(struct session_clock *clock, uint64_t place, uint64_t interval_ns)
+{
+	const struct stop_site *site = site_of(clock, place);
+
+	return site->place == place && site->count == MEAN_OF &&
+			       site->mean_ns <= MEAN_SPREAD * clock->transit_ns &&
+			       interval_ns <= SINGLE_SPREAD * clock->transit_ns
+		       ? site->mean_ns
+		       : 0;
+}
+
 /*
  * The passage takes far longer than most work, and varies by more. So its excess over the least would add up,
  * at a frequent stop, to a time that dwarfs the program's. Work counts only if it stands out.
  */
 uint64_t clock_work_before_stop(struct session_clock *clock, uint64_t place, uint64_t cpu_ns, bool is_kernels)
 {
-	struct stop_site *site = &clock->stop_sites[(place ^ place >> 10) % STOP_SITES];
+	struct stop_site *site = site_of(clock, place);
 	uint64_t transit_ns = clock->transit_ns, rare_ns = RARE_SPREAD * transit_ns;
 
 	if (site->place != place)

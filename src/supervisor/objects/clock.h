@@ -50,5 +50,8 @@ void clock_note_interval(struct session_clock *clock, uint64_t interval_ns);
 uint64_t clock_work_before_stop(struct session_clock *clock, uint64_t place, uint64_t cpu_ns,
 				bool is_kernels);
 
+/* The usual CPU time before a stop at place, if no work would count in an interval this short; else 0. */
+uint64_t clock_quiet_passage(struct session_clock *clock, uint64_t place, uint64_t interval_ns);
+
 /* The most work that may be lost in one passage through the kernel. */
 uint64_t clock_resolution(const struct session_clock *clock);

@@ -117,6 +117,7 @@ struct bill {
 	uint64_t slice_cpu_ns,
 		slice_work_ns; /* its CPU time and the program's part, when it last got a CPU */
 	uint64_t major_faults;
+	unsigned quiet_stops; /* in a row */
 };
 
 enum detach_manner {
@@ -142,6 +143,7 @@ struct thread {
 	struct registers registers;
 	bool registers_fetched;
 	uint64_t extras_fetched, registers_changed; /* a bit for each word */
+	address_t secured_pc; /* what the kernel has been given meanwhile, or 0: see failsafe.h */
 	enum { SHADOW_STACK_UNASKED, SHADOW_STACK_OFF, SHADOW_STACK_ON } hardware_shadow_stack;
 	struct saved_context *context; /* the innermost one, while it is borrowed; else NULL */
 	/* The stop still says SIGTRAP, but we have moved or run the thread, so it is not just past a trap. */

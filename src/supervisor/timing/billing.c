@@ -5,6 +5,7 @@
 enum {
 	ABSENCE_MIN_NS = 1000,	    /* less is the two clocks' disagreement */
 	PREEMPTION_MIN_NS = 100000, /* less is an interrupt, or a helper of the kernel's */
+	QUIET_STOPS_A_READING = 32,
 	REPORTED_SHARE = 256, /* a pause is an event if it is this fraction of the time since the last */
 };
 
@@ -328,6 +329,31 @@ static struct share measure_share(struct thread *thread, uint64_t gap_ns, bool i
 	return share;
 }
 
+/*
+ * Reading the schedule is a tenth of a stop's cost. In a long row of traps that each follow too little time
+ * for any work to count, it is estimated instead, and read only often enough to keep the errors from adding
+ * up.
+ */
+static bool pass_quietly(struct thread *thread, uint64_t gap_ns, struct proc_schedule *now)
+{
+	struct bill *bill = &thread->bill;
+	bool is_trap = thread->state == THREAD_STOPPED && thread->stop.kind == STOP_SIGNAL &&
+		       bill->phase == BILL_RESUMED && bill->schedule.slices && !bill->was_listening &&
+		       !may_have_slept(thread);
+	uint64_t cpu_ns =
+		is_trap ? clock_quiet_passage(&thread->session->clock, thread_pc(thread), gap_ns) : 0;
+
+	bill->quiet_stops = cpu_ns ? bill->quiet_stops + 1 : 0;
+	if (bill->quiet_stops < QUIET_STOPS_A_READING)
+		return false;
+	if (bill->quiet_stops % QUIET_STOPS_A_READING == 0)
+		return read_schedule(thread, now);
+	*now = bill->schedule;
+	now->cpu_ns += cpu_ns;
+	now->slices++;
+	return true;
+}
+
 void billing_stop(struct thread *thread, uint64_t ticks)
 {
 	struct bill *bill = &thread->bill;
@@ -347,7 +373,10 @@ void billing_stop(struct thread *thread, uint64_t ticks)
 
 	uint64_t gap_ns = less(time_ns, gap_start(thread));
 
-	if (read_schedule(thread, &now) && bill->schedule.slices)
+	if (pass_quietly(thread, gap_ns, &now))
+		settle(thread, time_ns,
+		       (struct share){ .doubt_ns = clock_resolution(&thread->session->clock) });
+	else if (read_schedule(thread, &now) && bill->schedule.slices)
 		settle(thread, time_ns, measure_share(thread, gap_ns, ticks, &now));
 	else
 		settle(thread, time_ns, guess_share(thread, gap_ns));

@@ -5,6 +5,7 @@
 enum {
 	ABSENCE_MIN_NS = 1000,	    /* less is the two clocks' disagreement */
 	PREEMPTION_MIN_NS = 100000, /* less is an interrupt, or a helper of the kernel's */
+	QUIET_STOPS_MIN = 4,
 	QUIET_STOPS_A_READING = 32,
 	REPORTED_SHARE = 256, /* a pause is an event if it is this fraction of the time since the last */
 };
@@ -344,7 +345,7 @@ static bool pass_quietly(struct thread *thread, uint64_t gap_ns, struct proc_sch
 		is_trap ? clock_quiet_passage(&thread->session->clock, thread_pc(thread), gap_ns) : 0;
 
 	bill->quiet_stops = cpu_ns ? bill->quiet_stops + 1 : 0;
-	if (bill->quiet_stops < QUIET_STOPS_A_READING)
+	if (bill->quiet_stops < QUIET_STOPS_MIN)
 		return false;
 	if (bill->quiet_stops % QUIET_STOPS_A_READING == 0)
 		return read_schedule(thread, now);

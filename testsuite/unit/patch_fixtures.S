@@ -379,6 +379,46 @@ NEXT
 	TWO_CASES
 DONE
 
+/* The register's number is partly in a prefix, which the module's scan does not point to. */
+FIXTURE computed_in_a_high_register, REFUSED
+	lea 1f(%rip), %r11
+	inc %r11
+	jmp 3f
+NEXT
+3:	jmp *%r11
+NEXT
+	TWO_CASES
+DONE
+
+FIXTURE computed_after_a_call, REFUSED
+	lea 1f(%rip), %rsi
+	call 3f
+	inc %rsi
+	call *%rsi
+3:	ret
+NEXT
+	TWO_CASES
+DONE
+
+/* A pointer to the function, which is only handed on, hides nothing. */
+FIXTURE address_handed_on, BY_JUMP
+	lea 1f(%rip), %rsi
+	jmp 3f
+NEXT
+3:	jmp *%rsi
+NEXT
+	TWO_CASES
+DONE
+
+FIXTURE short_branch_from_a_neighbour, BY_REDIRECTION
+	mov %rdi, %rax
+	test $1, %dil
+	jz 2f
+	jmp 1f
+NEXT
+	TWO_CASES
+DONE
+
 FIXTURE called_in_the_middle, REFUSED
 	call 2f
 	ret

@@ -54,7 +54,6 @@ struct runtime_pause {
 /* A loader that runs with no syscall stops: see loading.h. */
 struct loading {
 	address_t probe; /* 0 if there is none */
-	address_t debug; /* its struct r_debug */
 	bool has_begun;
 };
 

@@ -16,6 +16,7 @@
 #include "supervisor/observers/sampler.h"
 #include "supervisor/placement/arming.h"
 #include "supervisor/placement/debug_files.h"
+#include "supervisor/placement/link_map.h"
 #include "supervisor/placement/placement.h"
 #include "supervisor/promotion/policy.h"
 #include "supervisor/promotion/promote.h"
@@ -226,32 +227,54 @@ static void add(struct thread *thread, const GArray *areas, unsigned index)
 	promote_check_module(thread, &mapping);
 }
 
-static void add_if_new(struct thread *thread, const GArray *areas, unsigned index)
+static bool is_new(const struct space *space, const struct proc_mapping *area)
 {
-	const struct proc_mapping *area = area_at(areas, index);
-
-	if (area->executable && !space_has_code_in(thread_space(thread), area->range))
-		add(thread, areas, index);
+	return area->executable && !space_has_code_in(space, area->range);
 }
 
-/* A module's code lies below its data. */
-static void add_around(struct thread *thread, GArray *areas, address_t data)
+/* Adds the code of the module that has something else at address. Its areas follow each other. */
+static void add_around(struct thread *thread, GArray *areas, address_t address)
 {
-	size_t count = address_rank(areas, offsetof(struct proc_mapping, range.start), data);
+	size_t rank = address_rank(areas, offsetof(struct proc_mapping, range.start), address);
 
-	for (size_t i = count;
-	     i-- && proc_mappings_share_file(area_at(areas, i), area_at(areas, count - 1));) {
-		if (!area_at(areas, i)->writable)
-			add_if_new(thread, areas, i);
+	for (int step = -1; rank && area_at(areas, rank - 1)->inode && step <= 1; step += 2) {
+		const struct proc_mapping *area;
+
+		for (unsigned i = rank - 1;
+		     (area = area_at(areas, i)) && proc_mappings_share_file(area, area_at(areas, rank - 1));
+		     i += step) {
+			if (is_file_code(area) && !area->writable && is_new(thread_space(thread), area))
+				add(thread, areas, i);
+		}
 	}
+}
+
+/*
+ * Libraries are mapped downwards, but a later one may fit in a hole above an earlier one. So if several have
+ * come unseen, the loader is asked for their order, which decides which of them provides an import.
+ */
+static void add_in_loaders_order(struct thread *thread, GArray *areas)
+{
+	unsigned count = 0;
+
+	for (unsigned i = 0; i < areas->len; i++)
+		count += is_file_code(area_at(areas, i)) && is_new(thread_space(thread), area_at(areas, i));
+	if (count < 2 || thread->stop.kind == STOP_EXEC)
+		return;
+	add_around(thread, areas, thread_auxv(thread)->values[AT_BASE]);
+
+	g_autoptr(GArray) order = link_map_order(thread);
+
+	for (unsigned i = 0; i < order->len; i++)
+		add_around(thread, areas, g_array_index(order, address_t, i));
 }
 
 void mappings_refresh(struct thread *thread)
 {
-	mappings_follow(thread, NULL, NULL);
+	mappings_refresh_from(thread, NULL);
 }
 
-void mappings_follow(struct thread *thread, GArray *known, const GArray *order)
+void mappings_refresh_from(struct thread *thread, GArray *known)
 {
 	struct space *space = thread_space(thread);
 
@@ -264,14 +287,13 @@ void mappings_follow(struct thread *thread, GArray *known, const GArray *order)
 	if (space_is_released(space) || !areas->len)
 		return;
 	drop_unloaded(space, areas);
-	for (unsigned i = 0; order && i < order->len; i++)
-		add_around(thread, areas, g_array_index(order, address_t, i));
+	add_in_loaders_order(thread, areas);
 
-	/* Libraries are mapped downwards, so this is the order of loading. Writable code may be mere data. */
+	/* Downwards is the usual order of loading. Writable code may be mere data. */
 	for (int writable = false; writable <= true; writable++) {
 		for (unsigned i = areas->len; i--;) {
-			if (area_at(areas, i)->writable == writable)
-				add_if_new(thread, areas, i);
+			if (area_at(areas, i)->writable == writable && is_new(space, area_at(areas, i)))
+				add(thread, areas, i);
 		}
 	}
 	if (listing_is_used(space) && space_has_foreign_code(space, areas))

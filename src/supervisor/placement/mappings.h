@@ -1,7 +1,7 @@
 /*
- * Keeps an address space's modules up to date. It follows the syscalls that map and unmap code, not the
- * loader's own list, so it works alike for every loader and namespace, trusts nothing in the program's
- * memory, and has a library probed before its resolvers and constructors run.
+ * Keeps an address space's modules up to date. It goes by the process's mappings, not by the loader's own
+ * list, so it works alike for every loader and namespace, and trusts nothing in the program's memory. By
+ * following the syscalls that map code, it has a library probed before its resolvers and constructors run.
  */
 #pragma once
 
@@ -10,8 +10,5 @@
 /* Compares the modules with what is mapped now, and probes the new ones. */
 void mappings_refresh(struct thread *thread);
 
-/*
- * The same, given what the caller knows: the areas that it has just read, or an address in each module in the
- * order of their loading. Either may be NULL.
- */
-void mappings_follow(struct thread *thread, GArray *known, const GArray *order);
+/* The same, given the areas that the caller has just read; or NULL. */
+void mappings_refresh_from(struct thread *thread, GArray *known);

@@ -227,7 +227,7 @@ static bool may_use_ptrace(const struct space *space)
 	return false;
 }
 
-/* Probes the program that a process is running, or lets it go if that cannot be traced. */
+/* Probes the program that a process is running, or lets it go if that cannot be traced. areas may be NULL. */
 static void load_program(struct thread *thread, GArray *areas)
 {
 	struct session *session = thread->session;
@@ -253,13 +253,13 @@ static void load_program(struct thread *thread, GArray *areas)
 			     g_file_test("/proc/self", G_FILE_TEST_EXISTS) ? "run as root" : "mount /proc");
 	identity_report_directory(thread);
 	if (may_run_free) {
-		mappings_follow(thread, areas, NULL);
+		mappings_refresh_from(thread, areas);
 		space->runs_free = !may_use_ptrace(space);
 	}
 	if (!thread_runs_free(thread))
 		signal_shadow_learn(thread);
 	if (!may_run_free)
-		mappings_follow(thread, areas, NULL);
+		mappings_refresh_from(thread, areas);
 	if (thread->origin != ORIGIN_ATTACH)
 		warn_of_lost_privilege(thread);
 }

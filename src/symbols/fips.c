@@ -150,15 +150,6 @@ static void exclude_by_go_section(struct module *module)
 		go);
 }
 
-/* The first instruction in code that takes the address of target, or 0. */
-static address_t find_use(const struct module *module, struct code code, address_t target)
-{
-	for (struct cursor rest = { .rest = code }; rest.rest.size; cursor_take(&rest, 1))
-		if (module->machine->address_taken(rest.rest) == target)
-			return rest.rest.address;
-	return 0;
-}
-
 /* From the lowest to the highest address of code that is taken just before use. */
 static struct range span_taken_before(struct module *module, struct code code, address_t use)
 {
@@ -217,7 +208,7 @@ static void exclude_by_integrity_test(struct module *module)
 
 	for (size_t i = 0; name && i < module->code->len; i++) {
 		struct code code = g_array_index(module->code, struct code, i);
-		address_t use = find_use(module, code, name);
+		address_t use = module_find_use(module, code, name);
 
 		if (!use)
 			continue;
@@ -235,18 +226,4 @@ void fips_exclude_modules(struct module *module)
 	exclude_by_markers(module);
 	exclude_by_go_section(module);
 	exclude_by_integrity_test(module);
-}
-
-static bool has_label(const struct module *module, const char *name)
-{
-	return functions_raw_symbol(module, name, STT_NOTYPE, &(GElf_Sym){ 0 });
-}
-
-/* Linkers define these only on demand, except for mold, which is known by its having both spellings. */
-bool module_names_its_bounds(struct module *module)
-{
-	unsigned ends = has_label(module, "etext") + has_label(module, "_etext");
-
-	return ends == 1 ||
-	       (!ends && (has_label(module, "__etext") || has_label(module, "__executable_start")));
 }

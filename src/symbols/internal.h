@@ -287,3 +287,8 @@ void split_units_redirect(struct split_units *units, Dwarf *dwarf, const char *h
 
 /* For a unit of the changed DWARF, before libdw is asked for its split unit. */
 void split_units_prepare(struct split_units *units, Dwarf_Die *skeleton);
+
+/* targets.c */
+
+/* The first instruction in code that takes the address of target, or 0. */
+address_t module_find_use(const struct module *module, struct code code, address_t target);

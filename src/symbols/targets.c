@@ -159,3 +159,12 @@ const struct symbol *module_ifunc_of(struct module *module, const struct symbol 
 	}
 	return namesake ?: first;
 }
+
+address_t module_find_use(const struct module *module, struct code code, address_t target)
+{
+	for (struct cursor rest = { .rest = code }; module->machine->address_taken && rest.rest.size;
+	     cursor_take(&rest, 1))
+		if (module->machine->address_taken(rest.rest) == target)
+			return rest.rest.address;
+	return 0;
+}

@@ -143,6 +143,15 @@ def test_failed_check_of_its_own_code_is_explained_last(tracer, own_code, ending
     assert tracer.run("-e", "trace=all", "--probes=trap", *steps).status == 0
 
 
+@pytest.mark.parametrize("flags", [["-pie"], ["-no-pie", "-fno-pie"]], ids=["pie", "fixed"])
+def test_failed_check_is_explained_without_symbols(tracer, build, flags):
+    program = build("file_check.c", "-s", *flags)
+    result = tracer.run("-c", program)
+    assert result.status == 3
+    assert "it may check its own code; --exclude-func" in result.stderr.splitlines()[-1]
+    assert tracer.run("-e", "trace=all", "--probes=trap", program).status == 0
+
+
 def test_ordinary_failure_is_not_blamed_on_the_probes(tracer):
     result = tracer.run("-c", "false")
     assert result.status == 1 and "its own code" not in result.stderr

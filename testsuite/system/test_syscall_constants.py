@@ -32,7 +32,7 @@ def shipped_text():
     own = {path.stem: path.read_text() for path in ROOT.glob(f"etc/{MACHINE}/linux-*.conf")}
     shared = {path.stem: path.read_text() for path in ROOT.glob("etc/linux-*.conf")
               if not path.stem.endswith("-names")}  # These are made from newer headers.
-    unused = {name for name in own if f'"{name}"' not in own[name]} | (set() if X86 else {"linux-x86"})
+    unused = {name for name in own if f'"{name}"' not in own[name]}
     return "".join([*own.values(), *(text for name, text in shared.items() if name not in unused)])
 
 

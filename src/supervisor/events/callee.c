@@ -536,6 +536,16 @@ int callee_look_up(void *context, enum lookup what, int number)
 	return ours && ours != number ? ours : -1;
 }
 
+struct capture_source callee_source_of(struct thread *thread, const struct register_values *values)
+{
+	return (struct capture_source){
+		.registers = values,
+		.memory = thread_memory(thread),
+		.describe_descriptor = describe_descriptor,
+		.look_up = callee_look_up,
+	};
+}
+
 struct capture_source callee_source(struct thread *thread, const struct plan *plan,
 				    struct register_values *values)
 {
@@ -544,12 +554,7 @@ struct capture_source callee_source(struct thread *thread, const struct plan *pl
 	arch->export_registers(thread_registers(thread), values);
 	if (plan->register_groups)
 		arch->fetch_wide_registers(thread->tid, plan->register_groups, values);
-	return (struct capture_source){
-		.registers = values,
-		.memory = thread_memory(thread),
-		.describe_descriptor = describe_descriptor,
-		.look_up = callee_look_up,
-	};
+	return callee_source_of(thread, values);
 }
 
 struct capture callee_capture(struct thread *thread, const struct plan *plan,

@@ -94,3 +94,6 @@ int callee_look_up(void *context, enum lookup what, int number);
 /* A source that reads the thread's memory. It points to values, which it fills in with what plan needs. */
 struct capture_source callee_source(struct thread *thread, const struct plan *plan,
 				    struct register_values *values);
+
+/* The same, with registers that the caller knows already. */
+struct capture_source callee_source_of(struct thread *thread, const struct register_values *values);

@@ -53,6 +53,7 @@ static void note(struct thread *thread, const struct syscall_stop *stop)
 		.number = stop->number,
 		.pc = stop->pc,
 		.caller = stop->pc,
+		.sp = stop->sp,
 		.result_at = request.result_at,
 		.start_ns = thread->stopped_ns,
 		.was_restarted = call->awaits_restart,
@@ -90,32 +91,46 @@ void syscall_adopt(struct thread *thread, uint64_t number, uint64_t start_ns, in
 	thread->syscall.woken_by = signal;
 }
 
-/* The registers as they would be, had the call been made plainly. */
-static void export_unpacked(struct thread *thread, struct register_values *values)
+/* A plan needs only the arguments, the stack and the result, so no registers are fetched. */
+static struct capture run_plan(struct thread *thread, const struct plan *plan, const uint64_t *result,
+			       struct capture entry)
 {
 	const struct arch *arch = thread->syscall.rule->arch;
-	struct registers registers = *thread_registers(thread);
+	struct registers registers = { 0 };
+	struct register_values values;
 
 	for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
 		registers.words[arch->registers.syscall_arguments[i]] = thread->syscall.arguments[i];
-	arch->export_registers(&registers, values);
+	registers.words[arch->registers.sp] = thread->syscall.sp;
+	if (result)
+		registers.words[arch->registers.result] = *result;
+	arch->export_registers(&registers, &values);
+
+	struct capture_source source = callee_source_of(thread, &values);
+
+	return callee_capture(thread, plan, &source, entry);
 }
 
 static struct capture capture_entry(struct thread *thread)
 {
 	struct callee *callee = thread->syscall.callee;
 	const struct plan *plan = callee ? callee->plans[PLAN_ENTRY] : NULL;
-	struct register_values values;
 
 	if (!plan)
 		return (struct capture){ 0 };
-	struct capture_source source = callee_source(thread, plan, &values);
-
-	if (thread->syscall.rule->arch->syscalls->unpack)
-		export_unpacked(thread, &values);
-	struct capture capture = callee_capture(thread, plan, &source, (struct capture){ 0 });
+	struct capture capture = run_plan(thread, plan, NULL, (struct capture){ 0 });
 
 	return callee_load_deferred(thread->session, callee, capture) ? capture_entry(thread) : capture;
+}
+
+static void capture_exit(const struct closing *closing, struct thread *thread, const struct call_frame *frame,
+			 struct outcome *outcome, bool wants_errno)
+{
+	const struct plan *plan = callee_of_frame(frame)->plans[PLAN_EXIT];
+
+	if (plan)
+		outcome->exit = run_plan(thread, plan, &closing->result,
+					 stack_capture(thread->shadow_stack.active, frame));
 }
 
 struct capture syscall_note_entry(struct thread *thread, const struct syscall_stop *stop)
@@ -150,7 +165,7 @@ void syscall_enter(struct thread *thread, const struct syscall_stop *stop)
 void syscall_report_exit(struct thread *thread, int64_t result)
 {
 	struct syscall_call *call = &thread->syscall;
-	struct closing closing = calls_closing_now(call->position, call->caller, result);
+	struct closing closing = { call->position, call->caller, result, .capture = capture_exit };
 
 	if (!thread_is_in_syscall(thread) && !thread_is_suspended(thread))
 		return;

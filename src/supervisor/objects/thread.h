@@ -61,7 +61,8 @@ struct syscall_call {
 	struct callee *callee;			       /* NULL if it is not selected */
 	uint64_t number, arguments[SYSCALL_ARGUMENTS]; /* the arguments are unpacked, like the rule */
 	address_t pc, caller; /* these differ if it was made through the kernel's stub */
-	address_t result_at;  /* see struct syscall_request */
+	address_t sp;
+	address_t result_at; /* see struct syscall_request */
 	struct stack_position position;
 	uint64_t start_ns;
 	uint64_t waited_ns;	/* before that, in a wait that an attach has interrupted */

@@ -62,6 +62,16 @@ def test_mappings_and_masks_take_no_stop(everyday):
     assert stops_for_each(["-c"], everyday, "mappings", 1000, 101000) <= 0.01
 
 
+def test_a_short_trace_of_syscalls_reads_no_library():
+    log = tracer.run("--debug", "-c", "-e", "trace=all", "-o", "trace.txt", "cat", "/dev/null").stderr
+    assert "module cat is at" in log and "module libc" not in log and "becomes a jump" not in log
+
+
+@needs_dispatch
+def test_a_loop_gets_its_jumps_though_its_library_was_unread(everyday):
+    assert stops_for_each(["-c", "-e", "trace=all"], everyday, "mappings", 1000, 101000) <= 0.01
+
+
 def test_cold_call_sites_share_their_stops(everyday):
     assert stops_for_each(["-c", "--no-syscall"], everyday, "cold_code", 0, 200) <= 0.3
 

@@ -45,6 +45,12 @@ def test_ignored_signals_do_not_prolong_a_wait(tracer, build, scenario, wait):
     assert errors.count(WAITS[wait][1]) == ROUNDS * (2 if wait in FILLED_FIRST else 1) and "EINTR" not in errors
 
 
+@pytest.mark.parametrize("scenario", ["stream_of_signals", "two_signals"])
+def test_a_wait_in_a_library_that_is_unread_is_not_prolonged(cli, build, scenario):
+    result = cli.run("--as=strace", "-o", "trace.txt", build("timeouts.c"), scenario, "epoll_wait")
+    assert result.status == 0, result.stdout
+
+
 def test_connect_that_an_attach_restarts_keeps_its_error(tracer, build):
     target = start(build, "again_and_again", "connect_tcp")
     live = tracer.attach(target.pid, "-e", "trace=connect")

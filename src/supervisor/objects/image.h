@@ -18,6 +18,7 @@ struct import_use {
 struct history {
 	GHashTable *by_image; /* struct module_history */
 	unsigned length;      /* of them all */
+	uint64_t hits;
 	unsigned earners; /* how many processes have had enough hits to pay for an agent from their start */
 };
 

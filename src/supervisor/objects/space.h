@@ -76,6 +76,7 @@ struct space {
 	struct loading loading;
 	GHashTable *ended_stacks; /* see scan.h; may be NULL */
 	bool has_stale_mappings;  /* another thread may have loaded or unloaded a module during its fork */
+	unsigned unread_modules;  /* see mappings_note_library() */
 	bool has_stale_memory;	  /* it was forked with mappings of ours, which are of no use to it */
 	GArray *mappings;	  /* struct mapping, by address */
 	struct image *program;	  /* that of the main one; NULL until it is mapped */
@@ -106,6 +107,8 @@ struct space {
 	bool has_earned_agent;	     /* it is among its history's earners */
 	bool has_buffer_user;	     /* the program uses the buffer register itself */
 	unsigned hot_hits;	     /* before there is an agent */
+	unsigned loader_hits;	     /* those of them that were the loader's syscalls */
+	bool has_loop;		     /* many of the others were at one site */
 	GHashTable *syscall_heat;    /* struct heat by the instruction's address */
 	GPtrArray *patches;	     /* struct patch, removed ones included */
 	struct address_map *patched; /* the applied ones, for patch_in() */

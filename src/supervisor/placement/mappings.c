@@ -269,6 +269,18 @@ static void add_in_loaders_order(struct thread *thread, GArray *areas)
 		add_around(thread, areas, g_array_index(order, address_t, i));
 }
 
+void mappings_note_library(struct thread *thread)
+{
+	const struct session *session = thread->session;
+	struct space *space = thread_space(thread);
+
+	if (session->scope->has_calls || session->shows_modules || session->observers || space->agent ||
+	    (session->wants & WANT_SCAN))
+		mappings_refresh(thread);
+	else
+		space->unread_modules++;
+}
+
 void mappings_refresh(struct thread *thread)
 {
 	mappings_refresh_from(thread, NULL);
@@ -279,6 +291,7 @@ void mappings_refresh_from(struct thread *thread, GArray *known)
 	struct space *space = thread_space(thread);
 
 	space->has_stale_mappings = false;
+	space->unread_modules = 0;
 	if (thread->session->ignores_modules)
 		return;
 

@@ -12,3 +12,9 @@ void mappings_refresh(struct thread *thread);
 
 /* The same, given the areas that the caller has just read; or NULL. */
 void mappings_refresh_from(struct thread *thread, GArray *known);
+
+/*
+ * The loader has mapped a library's code. If only syscalls are traced, and nothing is shown of their callers,
+ * the library is left unread: most short commands end before they need a jump.
+ */
+void mappings_note_library(struct thread *thread);

@@ -69,6 +69,13 @@ void history_repeat(const struct space *space, struct met_site site)
 	add(space, site, REPEATS_MAX);
 }
 
+uint64_t history_count_hit(const struct space *space)
+{
+	struct history *history = history_of(space);
+
+	return history ? ++history->hits : 0;
+}
+
 void history_note_agent(struct space *space)
 {
 	struct history *history = history_of(space);

@@ -18,6 +18,9 @@ void history_add(const struct space *space, struct met_site site);
 
 /* For a site that has needed a jump again: a parent that has lost its own should make a new one. */
 void history_repeat(const struct space *space, struct met_site site);
+
+/* Returns the hits of all the processes of the space's program, or 0 if only this one is traced. */
+uint64_t history_count_hit(const struct space *space);
 void history_note_agent(struct space *space);
 
 /* Whether there may be sites that the space has yet to act on. */

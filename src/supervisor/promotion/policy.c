@@ -1,5 +1,6 @@
 #include "supervisor/promotion/policy.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "supervisor/agent/tables.h"
@@ -14,8 +15,15 @@ enum {
 	HOT_HITS_MAX = 64,
 	/* Starting the agent costs about as much as this many traps. */
 	AGENT_HITS = 48,
-	/* With syscalls alone, the C library must first be read and surveyed for their sake. */
-	SYSCALL_AGENT_HITS = 128,
+	/*
+	 * With syscalls alone, the C library must first be surveyed for their sake, and most commands end too
+	 * soon for that to pay. A loop, known by this many hits at one site, promises more.
+	 */
+	SYSCALL_AGENT_HITS = 256,
+	LOOP_HITS = 24,
+	/* All other code is read and searched for the use of a register. These are the costs of that. */
+	SEARCH_BYTES_A_HIT = 128 << 10,
+	UNREAD_MODULE_HITS = 12,
 	/* With a history, all of a process's hits are saved, and not only the later ones. */
 	RECALLED_AGENT_HITS = 24,
 	/* A survey covers about this much of a module in the time of the traps that one jump would save. */
@@ -90,6 +98,34 @@ static unsigned count_running(const struct space *space)
 	return count;
 }
 
+static unsigned agent_cost(const struct session *session)
+{
+	return session->scope->has_calls ? AGENT_HITS : SYSCALL_AGENT_HITS;
+}
+
+static bool has_earned_agent(const struct space *space)
+{
+	const struct session *session = space->session;
+	uint64_t cost = space->has_loop ? AGENT_HITS : agent_cost(session);
+
+	if (space->agent || session->options->probes == PROBES_JUMP)
+		return true;
+	if (session->scope->has_calls || space->hot_hits < cost)
+		return space->hot_hits >= cost;
+	cost += (uint64_t)space->unread_modules * UNREAD_MODULE_HITS;
+	for (unsigned i = 0; i < space->mappings->len; i++) {
+		struct range code = space_mapping(space, i)->range;
+
+		cost += (code.end - code.start) / SEARCH_BYTES_A_HIT;
+	}
+	return space->hot_hits >= cost + space->loader_hits;
+}
+
+bool policy_wants_agent(const struct space *space)
+{
+	return may_have_jumps(space) && (has_earned_agent(space) || history_has_news(space));
+}
+
 static bool is_hot(struct space *space, struct heat *heat)
 {
 	bool is_eager = space->session->options->probes == PROBES_JUMP;
@@ -97,20 +133,19 @@ static bool is_hot(struct space *space, struct heat *heat)
 	if (!may_have_jumps(space) || heat->refusal)
 		return false;
 	space->hot_hits++;
-	if (++heat->hits <= heat->delay + (is_eager ? 0 : count_running(space)))
-		return false;
-	if (space->hot_hits >= RECALLED_AGENT_HITS)
+	if (history_count_hit(space) >= agent_cost(space->session) && space->hot_hits >= RECALLED_AGENT_HITS)
 		history_note_agent(space);
-	return is_eager || space->agent ||
-	       space->hot_hits >= (space->session->scope->has_calls ? AGENT_HITS : SYSCALL_AGENT_HITS);
+	return ++heat->hits > heat->delay + (is_eager ? 0 : count_running(space)) && !space->unread_modules &&
+	       has_earned_agent(space);
 }
 
 bool policy_may_promote_ahead(const struct thread *thread)
 {
 	const struct space *space = thread_space(thread);
 
-	return may_have_jumps(space) && thread->pending == PENDING_NOTHING && !thread->context &&
-	       (thread->is_asking || context_can_be_saved(thread)) && !count_running(space);
+	return may_have_jumps(space) && !space->unread_modules && thread->pending == PENDING_NOTHING &&
+	       !thread->context && (thread->is_asking || context_can_be_saved(thread)) &&
+	       !count_running(space);
 }
 
 static const char *settle(struct heat *heat, const char *refusal)
@@ -207,6 +242,17 @@ static const char *syscall_refusal(const struct space *space, const struct sysca
 	return call->callee ? tables_refusal(call->callee) : NULL;
 }
 
+/* The loader's syscalls soon end, and so does a search along a path, so those are no sign of more to come. */
+static void foresee(struct space *space, const struct syscall_call *call, struct heat *heat)
+{
+	if (space_is_loader(space, call->caller))
+		space->loader_hits++;
+	else if (call->result == -ENOENT)
+		heat->hits = 0;
+	else if (heat->hits >= LOOP_HITS)
+		space->has_loop = true;
+}
+
 void policy_note_syscall(struct thread *thread)
 {
 	struct space *space = thread_space(thread);
@@ -221,6 +267,8 @@ void policy_note_syscall(struct thread *thread)
 	} else if (!reason) {
 		struct heat *heat = syscall_heat(space, site);
 
+		if (!space->agent)
+			foresee(space, call, heat);
 		if (is_hot(space, heat))
 			promote_syscall(thread, site, heat, 0);
 		reason = stats_explain_trap(space, heat);

@@ -15,6 +15,9 @@ void policy_note_syscall(struct thread *thread);
 /* A program has been loaded. If it is bound to need jumps, its survey starts while the loader runs. */
 void policy_note_program(const struct space *space, const struct mapping *program);
 
+/* Whether the space has the agent, or is to get it with its next jump. */
+bool policy_wants_agent(const struct space *space);
+
 /* Whether the thread's space can have jumps, and they can be written now with no other thread to interrupt.
  */
 bool policy_may_promote_ahead(const struct thread *thread);

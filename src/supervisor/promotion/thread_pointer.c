@@ -6,11 +6,12 @@
 void thread_pointer_watch(struct space *space, const struct mapping *mapping)
 {
 	const struct isa *isa = space->arch->isa;
-	size_t count;
-	const struct code *code = module_code(mapping->image->module, &count);
+	size_t count = 0;
+	const struct code *code =
+		isa->find_thread_pointer_write ? module_code(mapping->image->module, &count) : NULL;
 	struct register_write write;
 
-	for (size_t i = 0; isa->find_thread_pointer_write && i < count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		struct range rest = { code[i].address, code[i].address + code[i].size };
 
 		for (; isa->find_thread_pointer_write(image_code(mapping->image, rest), &write);

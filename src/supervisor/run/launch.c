@@ -148,16 +148,14 @@ static bool send_filter(int gate, const GArray *filter)
 static GArray *choose_filter(struct session *session)
 {
 	const struct supervisor_options *options = session->options;
-	const unsigned module_wants = WANT_CALLER | WANT_SOURCE | WANT_BACKTRACE | WANT_SIGNAL_STACK;
-	bool keeps_modules = session->wants & module_wants;
 
 	if (!options->wants_filter || options->pid_count || session->scope->has_calls || session->observers ||
 	    syscall_rules_select_all(session->syscall_rules))
 		return NULL;
 	session->is_filtered = true;
-	session->ignores_modules = !keeps_modules;
+	session->ignores_modules = !session->shows_modules;
 	session->own_filters++;
-	syscall_rules_drop_effects(session->syscall_rules, keeps_modules);
+	syscall_rules_drop_effects(session->syscall_rules, session->shows_modules);
 	return syscall_filter_new(session->syscall_rules);
 }
 

@@ -393,8 +393,10 @@ static void after_mapping(struct thread *thread, const struct syscall_call *call
 	bool maps_code = effect == EFFECT_MAP && (call->arguments[2] & PROT_EXEC) &&
 			 !(call->arguments[3] & MAP_ANONYMOUS) && space_is_loader(space, call->caller);
 
-	if (maps_code || has_withheld(call) || space_has_code_in(space, range))
+	if (has_withheld(call) || space_has_code_in(space, range))
 		mappings_refresh(thread);
+	else if (maps_code)
+		mappings_note_library(thread);
 	else if (effect == EFFECT_MAP)
 		semaphores_raise(space, thread->tid);
 

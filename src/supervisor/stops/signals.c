@@ -94,7 +94,7 @@ static struct backtrace crash_stack(struct thread *thread, const siginfo_t *info
 			   (address_t)info->si_addr == thread_pc(thread);
 
 	/* Its libraries may have been loaded unseen. */
-	if (thread_runs_free(thread)) {
+	if (thread_runs_free(thread) || thread_space(thread)->unread_modules) {
 		thread->session->ignores_modules = false;
 		mappings_refresh(thread);
 	}

@@ -5,8 +5,10 @@
 #include "supervisor/control/timeouts.h"
 #include "supervisor/hits/syscall.h"
 #include "supervisor/objects/sandbox.h"
+#include "supervisor/placement/mappings.h"
 #include "supervisor/promotion/ahead.h"
 #include "supervisor/promotion/policy.h"
+#include "supervisor/selection/wait_rules.h"
 #include "supervisor/stops/collisions.h"
 #include "supervisor/stops/debuggers.h"
 #include "supervisor/stops/effects.h"
@@ -44,6 +46,14 @@ static void take_up(struct thread *thread)
 	thread_set_pc(thread, thread_pc(thread) - arch->isa->syscall_size);
 }
 
+/* How a timeout in a register is shortened depends on the module that has made the call. */
+static bool needs_modules(const struct space *space, const struct syscall_rule *rule)
+{
+	const struct wait_rule *wait = wait_rule(rule);
+
+	return (wait && wait->form == TIMEOUT_MILLISECONDS) || policy_wants_agent(space);
+}
+
 static void enter(struct thread *thread, const struct syscall_stop *stop)
 {
 	const struct arch *arch = arch_of_audit(stop->audit) ?: thread_arch(thread);
@@ -59,6 +69,8 @@ static void enter(struct thread *thread, const struct syscall_stop *stop)
 		syscall_carry_on(thread);
 		return;
 	}
+	if (thread_space(thread)->unread_modules && needs_modules(thread_space(thread), rule))
+		mappings_refresh(thread);
 	syscall_end_suspended(thread);
 	effects_before_entry(thread, rule, stop);
 	rings_look(thread);

@@ -72,6 +72,8 @@ struct space *task_table_fork_space(const struct space *parent, pid_t tid)
 	space->syscall_instruction = parent->syscall_instruction;
 	space->far_hint = parent->far_hint;
 	space->hot_hits = parent->hot_hits;
+	space->loader_hits = parent->loader_hits;
+	space->unread_modules = parent->unread_modules;
 	space->program = parent->program;
 	arenas_inherit_mappings(space, parent);
 	space->next_serial = parent->next_serial;

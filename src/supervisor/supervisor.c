@@ -9,6 +9,7 @@
 #include "linux-gnu/proc.h"
 #include "supervisor/control/passengers.h"
 #include "supervisor/control/reaper.h"
+#include "supervisor/control/spin.h"
 #include "supervisor/control/wait_queue.h"
 #include "supervisor/events/callee.h"
 #include "supervisor/events/hidden_calls.h"
@@ -52,6 +53,7 @@ static void session_init(struct session *session, const struct supervisor_option
 		.downloads = downloads_new(),
 		.wait_queue = wait_queue_new(),
 		.reaper = reaper_new(),
+		.spin = spin_new(),
 		.scope = scope_new(&options->selection),
 		.tracepoints = tracepoints_new(&options->selection),
 		.caches.images = images_new(),

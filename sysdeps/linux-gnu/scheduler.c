@@ -1,7 +1,7 @@
 #include "linux-gnu/scheduler.h"
 
 #include <sched.h>
-#include <stdint.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,4 +25,12 @@ void scheduler_ask_for_prompt_wakeups(void)
 		return;
 	attributes.runtime_ns = SHORTEST_SLICE_NS;
 	syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+uint64_t scheduler_count_preemptions(void)
+{
+	struct rusage usage = { 0 };
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nivcsw;
 }

@@ -10,6 +10,7 @@
 #include "supervisor/control/passengers.h"
 #include "supervisor/control/reaper.h"
 #include "supervisor/control/resume.h"
+#include "supervisor/control/spin.h"
 #include "supervisor/events/identity.h"
 #include "supervisor/observers/observer.h"
 #include "supervisor/timing/thread_clock.h"
@@ -306,8 +307,25 @@ void wait_queue_adopt(struct thread *thread)
 		enqueue(session, thread->tid, stop);
 }
 
+static void spin_for(struct thread *thread, const struct thread *awaited)
+{
+	struct session *session = thread->session;
+	uint64_t start = session_now(session), polled = start;
+
+	if (thread->state != THREAD_RUNNING || !spin_renew(session))
+		return;
+	for (uint64_t now = start; thread->state == THREAD_RUNNING && spin_goes_on(session, now - start, now);
+	     now = session_now(session)) {
+		if (now - polled >= SPIN_GAP_NS) {
+			take(session, WNOHANG, awaited);
+			polled = session_now(session);
+		}
+	}
+}
+
 bool wait_queue_await(struct thread *thread)
 {
+	spin_for(thread, thread);
 	while (thread->state == THREAD_RUNNING && take(thread->session, 0, thread) > 0)
 		continue;
 
@@ -331,6 +349,7 @@ static bool await_briefly(struct thread *thread, const struct thread *awaited, u
 	struct session *session = thread->session;
 	uint64_t deadline = session_now(session) + patience_ns, now;
 
+	spin_for(thread, awaited);
 	for (pid_t tid; thread->state == THREAD_RUNNING && (tid = take(session, WNOHANG, awaited)) >= 0;) {
 		if (tid)
 			continue;

@@ -61,6 +61,7 @@ struct session {
 	/* The work that the event loop has to come back to. */
 	struct wait_queue *wait_queue;
 	struct reaper *reaper;
+	struct spin *spin;
 	GList *arming_spaces; /* those in SPACE_ARMING or SPACE_DISARMING */
 	GList *agent_spaces;  /* those that have an agent, whose rings must be read */
 	GList *rings;	      /* those of each process that uses io_uring */

@@ -1,6 +1,7 @@
 #include "supervisor/run/loop.h"
 
 #include "supervisor/control/reaper.h"
+#include "supervisor/control/spin.h"
 #include "supervisor/control/wait_queue.h"
 #include "supervisor/control/wakeups.h"
 #include "supervisor/events/descriptors.h"
@@ -28,14 +29,10 @@ enum {
 	POLL_NS = 100000,
 	QUIET_NS = 100000,
 	SLICE_GAP_NS = 1000000,
-	SLICES_MAX_NS = 4000000, /* in a row */
-	SPIN_CREDIT_MAX = 16,
-	SPIN_RETRY = 32,
-	SPIN_NS = 60000, /* the next stop usually comes sooner than a sleeping supervisor could be woken */
-	LONG_SPIN_NS = 1000000, /* while records come, which shows that the program has a core */
-	PEEK_NS = 8000,		/* each look at a ring's head takes its cache line from the writer */
+	SLICES_MAX_NS = 4000000,     /* in a row */
+	RECORDING_SPIN_NS = 1000000, /* while records come, which shows that the program has a core */
+	PEEK_NS = 8000,		     /* each look at a ring's head takes its cache line from the writer */
 	LULL_NS = 25000,
-	COLLECT_GAP_NS = 1200,
 };
 
 struct pace {
@@ -43,8 +40,6 @@ struct pace {
 	uint64_t jump_hits; /* as of recorded_at */
 	uint64_t counted_at, counted_hits;
 	bool is_spinning;
-	int spin_credit;
-	unsigned stops;
 };
 
 static void flush(struct session *session, uint64_t now)
@@ -91,22 +86,15 @@ static void rest(struct session *session, const struct pace *pace, uint64_t now,
 	reaper_sleep(session, timeout_ns);
 }
 
-/*
- * Spinning pays only if the program has a core of its own. When it keeps failing, it is tried just now and
- * then.
- */
-static bool should_spin(struct pace *pace, bool is_busy, uint64_t now)
+static bool should_spin(struct session *session, struct pace *pace, bool is_busy, uint64_t now)
 {
-	if (is_busy) {
-		if (pace->is_spinning)
-			pace->spin_credit = MIN(pace->spin_credit + 1, SPIN_CREDIT_MAX);
+	if (is_busy)
 		pace->busy_at = now;
-		pace->is_spinning = pace->spin_credit > 0 || ++pace->stops % SPIN_RETRY == 0;
-	} else if (pace->is_spinning && (now - MAX(pace->busy_at, pace->recorded_at) >= SPIN_NS ||
-					 now - pace->busy_at >= LONG_SPIN_NS)) {
-		pace->spin_credit = MAX(pace->spin_credit - 2, 0);
-		pace->is_spinning = false;
-	}
+	uint64_t idle_ns = now - pace->busy_at < RECORDING_SPIN_NS
+				   ? now - MAX(pace->busy_at, pace->recorded_at)
+				   : UINT64_MAX;
+
+	pace->is_spinning = is_busy ? spin_renew(session) : spin_goes_on(session, idle_ns, now);
 	return pace->is_spinning;
 }
 
@@ -128,11 +116,9 @@ static void advance_arming(struct session *session, struct pace *pace)
 	} while (session->arming_spaces && pace->sliced_at < end);
 }
 
-/* Each wait takes cache lines and locks from a thread that is waking or stopping, so a spin leaves gaps
- * between them. */
 static bool collect(struct session *session, struct pace *pace)
 {
-	if (pace->is_spinning && session_now(session) - pace->collected_at < COLLECT_GAP_NS)
+	if (pace->is_spinning && session_now(session) - pace->collected_at < SPIN_GAP_NS)
 		return false;
 	bool has_reports = wait_queue_collect(session);
 
@@ -142,7 +128,7 @@ static bool collect(struct session *session, struct pace *pace)
 
 void loop_run(struct session *session)
 {
-	struct pace pace = { .spin_credit = SPIN_CREDIT_MAX };
+	struct pace pace = { 0 };
 	struct wait_report report;
 
 	alarms_start_duration();
@@ -169,8 +155,7 @@ void loop_run(struct session *session)
 		sampling_tick(session, now, &wake_at);
 		rings_poll(session, now, &wake_at);
 
-		bool spins = session->cpu_count > 1 && should_spin(&pace, is_busy, now),
-		     is_due = now >= pace.flush_at;
+		bool spins = should_spin(session, &pace, is_busy, now), is_due = now >= pace.flush_at;
 
 		if (!spins)
 			mailbox_close(session);

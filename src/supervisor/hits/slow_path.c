@@ -14,6 +14,7 @@
 #include "supervisor/hits/syscall.h"
 #include "supervisor/hits/trap.h"
 #include "supervisor/promotion/ahead.h"
+#include "supervisor/promotion/policy.h"
 #include "supervisor/promotion/promote.h"
 #include "supervisor/timing/billing.h"
 
@@ -181,14 +182,33 @@ static bool take_fault(struct thread *thread)
 	return true;
 }
 
-/* The syscall was not made. The thread makes it again, with syscall stops. */
-static void take_dispatched(struct thread *thread)
+static address_t find_way_through_agent(struct thread *thread, const siginfo_t *info)
 {
 	const struct arch *arch = thread_arch(thread);
+	unsigned number = info->si_syscall;
+	struct syscall_rule *rule = syscall_rule(thread->session->syscall_rules, arch, number);
 
-	thread_set_pc(thread, thread_pc(thread) - arch->isa->syscall_size);
-	thread_set_syscall_phase(thread, SYSCALL_SENT_BACK);
+	/* A signal of the program's may have come in the place of ours, and then its fields say nothing. */
+	if ((thread->blocked & signal_bit(SIGSYS)) || info->si_arch != arch->audit || !rule->name ||
+	    thread->syscall_phase != SYSCALL_NONE || thread->syscall.awaits_restart)
+		return 0;
+	if (rule->selected)
+		syscall_callee(thread->session, rule, number);
+	return policy_note_dispatched(thread, rule, number);
+}
+
+/* The syscall was not made. The thread makes it again: in the agent, or else with syscall stops. */
+static void take_dispatched(struct thread *thread, const siginfo_t *info)
+{
 	thread_count_stop_as(thread, CAUSE_DISPATCH);
+	thread_set_pc(thread, thread_pc(thread) - thread_arch(thread)->isa->syscall_size);
+
+	address_t hook = find_way_through_agent(thread, info);
+
+	if (hook)
+		thread_set_pc(thread, hook);
+	else
+		thread_set_syscall_phase(thread, SYSCALL_SENT_BACK);
 }
 
 static bool take_raised(struct thread *thread, const siginfo_t *info)
@@ -220,7 +240,7 @@ bool slow_path_handle(struct thread *thread, const siginfo_t *info)
 		return false;
 	thread_count_stop_as(thread, CAUSE_SLOW_PATH);
 	if (is_dispatched(thread, info))
-		take_dispatched(thread);
+		take_dispatched(thread, info);
 	else if (signal == SIGTRAP && is_at_trap(thread, header_of(thread)->slow_trap))
 		play(thread);
 	else if (signal == SIGTRAP && is_at_trap(thread, header_of(thread)->held))

@@ -11,7 +11,7 @@
 #include "supervisor/events/tamper.h"
 #include "supervisor/selection/wait_rules.h"
 
-static struct callee *syscall_callee(struct session *session, struct syscall_rule *rule, uint64_t number)
+struct callee *syscall_callee(struct session *session, struct syscall_rule *rule, uint64_t number)
 {
 	if (!rule->name)
 		return callee_of_syscall(session, rule->arch, rule->name, number);

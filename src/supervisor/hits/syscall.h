@@ -16,6 +16,9 @@ static inline bool syscall_is_restart(int64_t result)
 	       result == -RESTART_BLOCK;
 }
 
+/* Makes it at the first call. */
+struct callee *syscall_callee(struct session *session, struct syscall_rule *rule, uint64_t number);
+
 /* Finds the call that is meant, and its arguments, where a 32-bit program has packed them into another. */
 struct syscall_rule *syscall_read_request(struct thread *thread, const struct syscall_stop *stop,
 					  struct syscall_request *request);

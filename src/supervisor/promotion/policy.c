@@ -231,15 +231,15 @@ static void promote_syscall(struct thread *thread, address_t site, struct heat *
 	}
 }
 
-static const char *syscall_refusal(const struct space *space, const struct syscall_call *call)
+static const char *syscall_refusal(const struct space *space, const struct syscall_rule *rule)
 {
-	if (call->rule->arch != space->arch)
+	if (rule->arch != space->arch)
 		return "it is a 32-bit syscall";
-	if (!tables_may_pass(call->rule))
+	if (!tables_may_pass(rule))
 		return "the supervisor must see this syscall";
-	if (!call->rule->name)
+	if (!rule->name)
 		return "the syscall is not known";
-	return call->callee ? tables_refusal(call->callee) : NULL;
+	return rule->selected ? tables_refusal(rule->callee) : NULL;
 }
 
 /* The loader's syscalls soon end, and so does a search along a path, so those are no sign of more to come. */
@@ -258,7 +258,7 @@ void policy_note_syscall(struct thread *thread)
 	struct space *space = thread_space(thread);
 	const struct syscall_call *call = &thread->syscall;
 	address_t site = call->pc - thread_arch(thread)->isa->syscall_size;
-	const char *reason = syscall_refusal(space, call);
+	const char *reason = syscall_refusal(space, call->rule);
 
 	if (!reason && may_have_jumps(space))
 		history_add(space, (struct met_site){ site, MET_SYSCALL, call->number });
@@ -287,4 +287,32 @@ void policy_promote_syscall(struct thread *thread, address_t site, uint64_t numb
 		promote_syscall(thread, site, heat, PROMOTE_AHEAD);
 	tables_learn_syscall(space, syscall_rule(thread->session->syscall_rules, space->arch, number),
 			     number);
+}
+
+/* The hook that stands for a syscall instruction, if the agent is to make that syscall there; or 0. */
+static address_t find_syscall_hook(const struct space *space, address_t site, uint64_t number)
+{
+	const struct patch *patch = patch_at(space, site);
+
+	for (uint32_t i = 0; patch && space->agent->contents->syscall_ways[number] && i < patch->site_count;
+	     i++) {
+		const struct known_hook_site *known = agent_site(space->agent, patch->first_site + i);
+
+		if (known->kind == SITE_SYSCALL && known->address == site)
+			return known->hook;
+	}
+	return 0;
+}
+
+address_t policy_note_dispatched(struct thread *thread, const struct syscall_rule *rule, uint64_t number)
+{
+	struct space *space = thread_space(thread);
+	address_t site = thread_pc(thread);
+
+	if (number >= SYSCALLS_MAX || syscall_refusal(space, rule) ||
+	    find_syscall_hook(space, site, number) || !policy_may_promote_ahead(thread))
+		return 0;
+	history_add(space, (struct met_site){ site, MET_SYSCALL, number });
+	policy_promote_syscall(thread, site, number);
+	return thread_is_alive(thread) ? find_syscall_hook(space, site, number) : 0;
 }

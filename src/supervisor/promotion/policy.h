@@ -2,6 +2,7 @@
 #pragma once
 
 #include "supervisor/objects/probe.h"
+#include "supervisor/selection/syscall_rules.h"
 
 /*
  * Counts a hit by a thread that is stopped at the probe. If that promotes it, probe->copy leads into its
@@ -11,6 +12,12 @@ void policy_note_trap(struct thread *thread, struct probe *probe);
 
 /* The same for thread->syscall, which has just ended. */
 void policy_note_syscall(struct thread *thread);
+
+/*
+ * The same for a syscall that dispatch has caught, with the thread back at the instruction. If that gives the
+ * syscall its jump, returns the hook at which the thread can go on to make it with no more stops; else 0.
+ */
+address_t policy_note_dispatched(struct thread *thread, const struct syscall_rule *rule, uint64_t number);
 
 /* A program has been loaded. If it is bound to need jumps, its survey starts while the loader runs. */
 void policy_note_program(const struct space *space, const struct mapping *program);

@@ -23,9 +23,10 @@ enum want {
 	WANT_PAUSES = 1 << 12,
 	WANT_TALLIES = 1 << 13, /* it makes do with a count for calls that are too short to time */
 	WANT_SCAN = 1 << 6,	/* EVENT_SCAN and EVENT_SOCKET */
-	/* With no function: some, by their names, will want values; or a backtrace or a halt. */
+	/* With no function: some will want values; a backtrace or a halt; or their callers or backtraces. */
 	WANT_SOME_VALUES = 1 << 16,
 	WANT_SOME_HALTED = 1 << 17,
+	WANT_SOME_CALLERS = 1 << 19,
 	/* With no function: it makes do with a build ID for the lines of callers in the C library. */
 	WANT_LINES_LATER = 1 << 18,
 };

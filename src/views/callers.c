@@ -279,7 +279,7 @@ static void print_callers(const struct callers *callers)
 
 static unsigned callers_wants(struct sink *sink, const struct function *function)
 {
-	return function ? WANT_CALLER | WANT_SOURCE : 0;
+	return function ? WANT_CALLER | WANT_SOURCE : WANT_SOME_CALLERS;
 }
 
 static enum verdict callers_event(struct sink *sink, const struct event *event)

@@ -135,7 +135,7 @@ static bool top_close(struct sink *sink, GError **error)
 
 static unsigned top_wants(struct sink *sink, const struct function *function)
 {
-	return function ? WANT_CALLER | WANT_SOURCE : 0;
+	return function ? WANT_CALLER | WANT_SOURCE : WANT_SOME_CALLERS;
 }
 
 struct sink *top_new(struct output *output, const struct view_options *options)

@@ -68,8 +68,21 @@ def test_a_short_trace_of_syscalls_reads_no_library():
 
 
 @needs_dispatch
-def test_a_loop_gets_its_jumps_though_its_library_was_unread(everyday):
-    assert stops_for_each(["-c", "-e", "trace=all"], everyday, "mappings", 1000, 101000) <= 0.01
+@pytest.mark.parametrize("scenario", ["mappings", "missing_files"])
+def test_a_loop_gets_its_jumps_though_its_library_was_unread(everyday, scenario):
+    """--stats would have the library read, to name the sites."""
+    result = tracer.run("--debug", "-c", "-e", "trace=all", "-o", "trace.txt", everyday, scenario, 50000)
+    assert result.status == 0 and result.stderr.count("] stop: ") < 5000
+
+
+@pytest.mark.parametrize("options", [
+    ["--callers", "-e", "trace=close"], ["--callers", "--seccomp-bpf", "-e", "trace=close"],
+    ["--as=ltrace", "-L", "-S", "-w", "3"], ["--stats", "-c", "-e", "trace=close"],
+], ids=" ".join)
+def test_a_trace_of_syscalls_that_shows_code_reads_the_libraries(options):
+    result = tracer.run(*options, "cat", "/dev/null")
+    nameless = r"\(unknown\)| = \d+\n\t+\?\? | \+0x[0-9a-f]{8}"
+    assert "close" in result.stderr and not re.search(nameless, result.stderr), result
 
 
 def test_cold_call_sites_share_their_stops(everyday):

@@ -1,12 +1,16 @@
 """A wait that only tracing interrupts times out when it would have untraced, with the same result."""
 
+import os
+import re
+import signal
 import struct
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from processes import Process, run, state_of, wait_until
+from processes import Process, run, state_of, tracer_of, wait_until
 from processor import syscall_of
 
 ROUNDS = 3
@@ -91,10 +95,32 @@ def test_detach_leaves_a_timespec_the_rest_of_its_time(cli, build, wait):
     target = start(build, "once", wait, str(FOR_EVER_MS))
     time.sleep(AGE_MS / 1000)
     assert cli.run("--stacks", "-p", target.pid).status == 0
+    assert FOR_EVER_MS / 2 < timespec_in_kernel(target, wait) < FOR_EVER_MS - AGE_MS / 4
+
+
+@pytest.mark.parametrize("by_loader", [False, True], ids=["directly", "by its loader"])
+def test_detach_leaves_a_wait_in_an_unread_library_the_rest_of_its_time(cli, build, by_loader):
+    program = build("timeouts.c", "-no-pie")
+    loader = re.findall(r"interpreter: (.*)]", run("readelf", "-l", program).stdout) if by_loader else []
+    command = cli.start("-c", "-e", "trace=all", "sh", "-c", 'echo $$; exec "$@"', "sh",
+                        *loader, program, "once", "sigtimedwait", str(FOR_EVER_MS))
+    target = SimpleNamespace(pid=int(command.read_line()))
+    try:
+        assert command.read_line() == "ready"
+        timeout_in_kernel(target)
+        time.sleep(AGE_MS / 1000)
+        os.kill(command.pid, signal.SIGKILL)
+        wait_until(lambda: not tracer_of(target.pid), "the detach")
+        assert FOR_EVER_MS / 2 < timespec_in_kernel(target, "sigtimedwait") < FOR_EVER_MS - AGE_MS / 4
+    finally:
+        os.kill(target.pid, signal.SIGKILL)
+
+
+def timespec_in_kernel(target, wait):
     with open(f"/proc/{target.pid}/mem", "rb", buffering=0) as memory:
         memory.seek(timeout_in_kernel(target, 2 if wait == "sigtimedwait" else 3))
         seconds, nanoseconds = struct.unpack("2q", memory.read(16))
-    assert FOR_EVER_MS / 2 < seconds * 1000 + nanoseconds / 1e6 < FOR_EVER_MS - AGE_MS / 4
+    return seconds * 1000 + nanoseconds / 1e6
 
 
 def timeout_in_kernel(target, argument=3):

@@ -14,7 +14,7 @@ enum { SPIN_GAP_NS = 1200 };
 
 struct spin *spin_new(void);
 
-/* What was waited for has come. Returns whether the next wait starts with a spin. */
+/* Begins a new wait, and counts a spin that is still on as a success. Returns whether to spin. */
 bool spin_renew(struct session *session);
 
 /* Nothing has come for idle_ns. Returns whether to spin on; if not, there is no spin until spin_renew(). */

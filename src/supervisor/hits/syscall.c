@@ -97,7 +97,7 @@ static struct capture run_plan(struct thread *thread, const struct plan *plan, c
 {
 	const struct arch *arch = thread->syscall.rule->arch;
 	struct registers registers = { 0 };
-	struct register_values values;
+	struct register_values values = { 0 };
 
 	for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
 		registers.words[arch->registers.syscall_arguments[i]] = thread->syscall.arguments[i];

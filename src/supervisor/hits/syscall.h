@@ -16,7 +16,7 @@ static inline bool syscall_is_restart(int64_t result)
 	       result == -RESTART_BLOCK;
 }
 
-/* Makes it at the first call. */
+/* The callee of a selected syscall, which is made when it is first asked for. */
 struct callee *syscall_callee(struct session *session, struct syscall_rule *rule, uint64_t number);
 
 /* Finds the call that is meant, and its arguments, where a 32-bit program has packed them into another. */

@@ -5,6 +5,7 @@
 
 struct heat {
 	uint32_t hits;
+	uint32_t streak;     /* for a syscall: its hits since one that found no file */
 	uint32_t delay;	     /* further hits to wait, after a promotion that did not last */
 	const char *refusal; /* why it must stay a trap, or NULL */
 };

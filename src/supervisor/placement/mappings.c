@@ -274,8 +274,8 @@ void mappings_note_library(struct thread *thread)
 	const struct session *session = thread->session;
 	struct space *space = thread_space(thread);
 
-	if (session->scope->has_calls || session->shows_modules || session->observers || space->agent ||
-	    (session->wants & WANT_SCAN))
+	if (session->scope->has_calls || session->shows_modules || session->observers ||
+	    (session->wants & WANT_SCAN) || session->options->stats || space->agent || !space->program)
 		mappings_refresh(thread);
 	else
 		space->unread_modules++;

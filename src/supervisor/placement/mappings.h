@@ -15,6 +15,7 @@ void mappings_refresh_from(struct thread *thread, GArray *known);
 
 /*
  * The loader has mapped a library's code. If only syscalls are traced, and nothing is shown of their callers,
- * the library is left unread: most short commands end before they need a jump.
+ * the library is left unread: most short commands end before they need a jump. The program itself is always
+ * read.
  */
 void mappings_note_library(struct thread *thread);

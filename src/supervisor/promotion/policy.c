@@ -248,8 +248,8 @@ static void foresee(struct space *space, const struct syscall_call *call, struct
 	if (space_is_loader(space, call->caller))
 		space->loader_hits++;
 	else if (call->result == -ENOENT)
-		heat->hits = 0;
-	else if (heat->hits >= LOOP_HITS)
+		heat->streak = 0;
+	else if (++heat->streak > LOOP_HITS)
 		space->has_loop = true;
 }
 

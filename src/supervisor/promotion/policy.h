@@ -14,8 +14,8 @@ void policy_note_trap(struct thread *thread, struct probe *probe);
 void policy_note_syscall(struct thread *thread);
 
 /*
- * The same for a syscall that dispatch has caught, with the thread back at the instruction. If that gives the
- * syscall its jump, returns the hook at which the thread can go on to make it with no more stops; else 0.
+ * Tries to give a jump to a syscall that dispatch has caught. The thread must be back at the instruction.
+ * Returns the hook at which it can go on to make the call with no more stops, or 0.
  */
 address_t policy_note_dispatched(struct thread *thread, const struct syscall_rule *rule, uint64_t number);
 

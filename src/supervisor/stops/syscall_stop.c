@@ -46,12 +46,14 @@ static void take_up(struct thread *thread)
 	thread_set_pc(thread, thread_pc(thread) - arch->isa->syscall_size);
 }
 
-/* How a timeout in a register is shortened depends on the module that has made the call. */
+/* How a timeout among the arguments is shortened depends on the module that has made the call. */
 static bool needs_modules(const struct space *space, const struct syscall_rule *rule)
 {
 	const struct wait_rule *wait = wait_rule(rule);
 
-	return (wait && wait->form == TIMEOUT_MILLISECONDS) || policy_wants_agent(space);
+	return (wait && (wait->form == TIMEOUT_MILLISECONDS || wait->form == TIMEOUT_TIMESPEC ||
+			 wait->form == TIMEOUT_TIMESPEC64)) ||
+	       policy_wants_agent(space);
 }
 
 static void enter(struct thread *thread, const struct syscall_stop *stop)

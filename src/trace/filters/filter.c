@@ -23,6 +23,7 @@ static unsigned head_wants(struct sink *sink, const struct function *function)
 
 	if (!function)
 		return wanted | (head->rules->flags & MARK_CONDITION ? WANT_SOME_VALUES : 0) |
+		       (head->rules->flags & MARK_BACKTRACE ? WANT_SOME_CALLERS : 0) |
 		       (head->rules->flags & (MARK_BACKTRACE | MARK_FINISH | MARK_STOP) ? WANT_SOME_HALTED
 											: 0);
 

@@ -359,7 +359,8 @@ static unsigned wants(struct sink *sink, const struct function *function)
 	if (self->counts)
 		return 0;
 	if (!function)
-		return options->addresses ? WANT_SIGNAL_STACK : 0;
+		return (options->addresses ? WANT_SIGNAL_STACK : 0) |
+		       (options->frames ? WANT_SOME_CALLERS : 0);
 	return WANT_VALUES | (options->addresses ? WANT_CALLER : 0) | (options->frames ? WANT_BACKTRACE : 0);
 }
 

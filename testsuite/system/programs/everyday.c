@@ -66,6 +66,20 @@ SCENARIO(mappings)
 	}
 }
 
+static void *spin_for_ever(void *unused)
+{
+	for (;;)
+		__asm__ volatile("");
+	return unused;
+}
+
+SCENARIO(missing_files)
+{
+	REQUIRE(pthread_create(&(pthread_t){ 0 }, NULL, spin_for_ever, NULL) == 0);
+	REPEAT(count())
+		REQUIRE(access("missing", F_OK) < 0);
+}
+
 #define TIMES_10(call) call, call, call, call, call, call, call, call, call, call
 
 /* Each of these call sites runs once. */

@@ -217,9 +217,20 @@ bool thread_has_hardware_shadow_stack(struct thread *thread)
 
 bool space_defers_flush(const struct space *space)
 {
-	const struct thread *thread = space->threads.length == 1 ? space->threads.head->data : NULL;
+	enum { THREADS_MAX = 256 }; /* looking at more would take longer than the write */
+	bool will_resume = false;
 
-	return thread && (thread->state == THREAD_STOPPED || thread->is_asking);
+	if (space->threads.length > THREADS_MAX)
+		return false;
+	for (const GList *link = space->threads.head; link; link = link->next) {
+		const struct thread *thread = link->data;
+
+		if (thread->state == THREAD_STOPPED || thread->is_asking)
+			will_resume = true;
+		else if (thread->state == THREAD_RUNNING || thread_is_forking(thread))
+			return false;
+	}
+	return will_resume;
 }
 
 void space_flush_soon(struct space *space)

@@ -326,8 +326,8 @@ void thread_emit(const struct thread *thread, const struct event *event);
 bool thread_has_hardware_shadow_stack(struct thread *thread);
 
 /*
- * Flushes a space's text. If the space's one thread is stopped, that is left to its resume, so that all the
- * changes of one stop take one write for each page.
+ * Flushes a space's text. If none of its threads can run before one is resumed, that is left to the resume,
+ * so that all the changes of one stop take one write for each page.
  */
 void space_flush_soon(struct space *space);
 bool space_defers_flush(const struct space *space);

@@ -75,9 +75,11 @@ def kill_at_work(plan: Plan, server: Server) -> tuple[bool, str]:
             load.await_new(server.requests_a_cycle)
             assert_released(server, codes)
         server.stop()
-    except AssertionError:
+    except AssertionError as harm:
         if not said:
             raise
+        if RESTORED in said:
+            print(f"harmed with no word of it: {plan}: {harm}", flush=True)
         return False, said
     return True, said
 

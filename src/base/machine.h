@@ -54,6 +54,9 @@ struct machine {
 	/* The address that the instructions at the start of code take, or 0. It may be wrong. May be NULL. */
 	address_t (*address_taken)(struct code code);
 
+	/* The same for the slot that they load a pointer from, where linkers leave such loads as they are. */
+	address_t (*slot_loaded)(struct code code);
+
 	/* The ways in which Go's code starts by loading a thread-local goroutine. The operand is its offset.
 	 */
 	struct code_pattern goroutine_loads[2];

@@ -150,6 +150,17 @@ static void exclude_by_go_section(struct module *module)
 		go);
 }
 
+/* The address that the instructions at the start of code load from the GOT, or 0. */
+static address_t address_loaded(struct module *module, struct code code)
+{
+	address_t slot = module->machine->slot_loaded ? module->machine->slot_loaded(code) : 0;
+	GElf_Shdr table;
+
+	return slot && module_section(module, ".got", &table) && slot - table.sh_addr < table.sh_size
+		       ? dynamic_pointer(module, slot)
+		       : 0;
+}
+
 /* From the lowest to the highest address of code that is taken just before use. */
 static struct range span_taken_before(struct module *module, struct code code, address_t use)
 {
@@ -159,7 +170,8 @@ static struct range span_taken_before(struct module *module, struct code code, a
 	for (struct cursor rest =
 		     cursor_after((struct cursor){ .rest = code }, offset - MIN(offset, TEST_SIZE_MAX));
 	     rest.rest.address < use; cursor_take(&rest, 1)) {
-		address_t taken = module->machine->address_taken(rest.rest);
+		address_t taken =
+			address_loaded(module, rest.rest) ?: module->machine->address_taken(rest.rest);
 
 		if (taken && module_any_code_at(module, taken - 1) &&
 		    MAX(taken, use) - MIN(taken, use) < BORINGSSL_SIZE_MAX)
@@ -186,9 +198,10 @@ static bool may_have_boringssl(struct module *module)
 	size_t count = dynamic_symbol_count(module), i = 1;
 	GElf_Sym symbol;
 
-	/* The count leaves out the imports if nothing is exported. They come first then. */
+	/* The count leaves out the imports if nothing is exported. They come first then, after any local
+	 * symbols. */
 	for (; gelf_getsym(module->dynamic_symbols, (int)i, &symbol) &&
-	       (i < count || symbol.st_shndx == SHN_UNDEF);
+	       (i < count || symbol.st_shndx == SHN_UNDEF || GELF_ST_BIND(symbol.st_info) == STB_LOCAL);
 	     i++)
 		if (symbol.st_shndx == SHN_UNDEF &&
 		    strcmp(dynamic_string(module, symbol.st_name), "pthread_rwlock_wrlock") == 0)

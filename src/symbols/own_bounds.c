@@ -25,20 +25,36 @@ static bool uses_address(const struct module *module, struct code code, address_
 		memmem(code.bytes, code.size, &(uint32_t){ address }, sizeof(uint32_t)));
 }
 
+struct pointer_search {
+	address_t target;
+	bool is_found;
+};
+
+static void find_pointer(struct module *module, const struct relocation *relocation, void *context)
+{
+	struct pointer_search *search = context;
+
+	search->is_found |=
+		relocation->type == module->machine->relative && relocation->addend == search->target;
+}
+
 /* Nothing but etext lies just behind the last instruction. */
-static bool uses_end_of_code(const struct module *module)
+static bool uses_end_of_code(struct module *module)
 {
 	size_t count;
 	const struct code *sections = module_sections(module, &count);
 	address_t end = count ? sections[count - 1].address + sections[count - 1].size : 0;
+	struct pointer_search search = { .target = end };
 
-	for (size_t i = 0; i < count && end - sections[0].address <= SEARCHED_CODE_MAX; i++)
-		if (uses_address(module, sections[i], end))
-			return true;
-	return false;
+	if (!count || end - sections[0].address > SEARCHED_CODE_MAX)
+		return false;
+	dynamic_each_relocation(module, find_pointer, &search);
+	for (size_t i = 0; i < count && !search.is_found; i++)
+		search.is_found = uses_address(module, sections[i], end);
+	return search.is_found;
 }
 
-bool module_names_its_bounds(const struct module *module)
+bool module_names_its_bounds(struct module *module)
 {
 	return functions_table(module, &(size_t){ 0 }) ? has_label_of_bound(module)
 						       : uses_end_of_code(module);

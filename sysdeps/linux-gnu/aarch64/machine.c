@@ -24,22 +24,43 @@ static bool leave_sigreturn(struct machine_frame *frame, const struct memory_rea
 	return true;
 }
 
-/* An adr, or an adrp and the add that completes it. A compiler may put other instructions between those. */
-static address_t address_taken(struct code code)
+/*
+ * For code that starts with an adrp: the address that the next instruction with this opcode makes of its
+ * page. A compiler may put other instructions between the two.
+ */
+static address_t complete_page(struct code code, const struct a64_instruction *adrp, uint32_t opcode,
+			       uint64_t scale)
 {
 	enum { DISTANCE_MAX = 16 * A64_SIZE };
-	struct a64_instruction first, next;
+	struct a64_instruction next;
+
+	for (size_t at = A64_SIZE; at <= DISTANCE_MAX && a64_decode_at(code, code.address + at, &next);
+	     at += A64_SIZE) {
+		if ((next.word & 0xffc00000) == opcode && a64_bits(next.word, 5, 5) == adrp->reg)
+			return adrp->operand + a64_bits(next.word, 10, 12) * scale;
+	}
+	return 0;
+}
+
+/* An adr, or an adrp and an add. */
+static address_t address_taken(struct code code)
+{
+	struct a64_instruction first;
 
 	if (!a64_decode_at(code, code.address, &first) || first.form != A64_ADDRESS)
 		return 0;
-	if (!a64_bits(first.word, 31, 1))
-		return first.operand;
-	for (size_t at = A64_SIZE; at <= DISTANCE_MAX && a64_decode_at(code, code.address + at, &next);
-	     at += A64_SIZE) {
-		if ((next.word & 0xffc00000) == 0x91000000 && a64_bits(next.word, 5, 5) == first.reg)
-			return first.operand + a64_bits(next.word, 10, 12);
-	}
-	return 0;
+	return a64_bits(first.word, 31, 1) ? complete_page(code, &first, 0x91000000, 1) : first.operand;
+}
+
+/* An adrp and an ldr. */
+static address_t slot_loaded(struct code code)
+{
+	struct a64_instruction first;
+
+	if (!a64_decode_at(code, code.address, &first) || first.form != A64_ADDRESS ||
+	    !a64_bits(first.word, 31, 1))
+		return 0;
+	return complete_page(code, &first, 0xf9400000, sizeof(address_t));
 }
 
 const struct machine aarch64_machine = {
@@ -56,5 +77,6 @@ const struct machine aarch64_machine = {
 	.marks_data = true,
 	.has_early_rules = true,
 	.address_taken = address_taken,
+	.slot_loaded = slot_loaded,
 	.leave_stub = leave_sigreturn,
 };

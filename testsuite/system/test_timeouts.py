@@ -26,6 +26,7 @@ WAITS = {
     "splice_to": ("splice", "EAGAIN"), "accept": ("accept", "EAGAIN"), "connect_tcp": ("connect", "EINPROGRESS"),
     "connect_unix": ("connect", "EAGAIN"),
 }
+NOT_EVERYWHERE = {"io_uring_enter": "io_uring is not allowed here", "splice_to": "this kernel splices to a full socket"}
 AGE_MS = 400  # of a wait at the attach
 knows_age = pytest.mark.skipif(not Path("/proc/self/sched").exists(), reason="it needs /proc/PID/sched")
 FILLED_FIRST = ["send"]  # by the same syscall, until that fails
@@ -41,8 +42,8 @@ def start(build, *scenario):
 @pytest.mark.parametrize("wait", WAITS)
 @pytest.mark.parametrize("scenario", ["stream_of_signals", "two_signals"])
 def test_ignored_signals_do_not_prolong_a_wait(tracer, build, scenario, wait):
-    if wait == "io_uring_enter" and run(build("timeouts.c"), scenario, wait).status:
-        pytest.skip("io_uring is not allowed here")
+    if wait in NOT_EVERYWHERE and run(build("timeouts.c"), scenario, wait).status:
+        pytest.skip(NOT_EVERYWHERE[wait])
     trace = tracer.trace("-e", f"trace=/^{WAITS[wait][0]}", build("timeouts.c"), scenario, wait)
     assert trace.status == 0, trace.stdout
     errors = [event.get("errno") for event in trace.of_kind("leave")]

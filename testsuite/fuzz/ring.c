@@ -156,7 +156,8 @@ static void run(struct session *session, const uint8_t *data, size_t size)
 		g_aligned_free(threads[i]->ring->buffer);
 		task_table_remove_thread(threads[i], NULL);
 	}
-	leftovers_free(session);
+	while (session->leftovers.length)
+		leftovers_free_some(session);
 }
 
 /* What no input changes is made once. */

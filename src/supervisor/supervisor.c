@@ -69,8 +69,7 @@ static void session_init(struct session *session, const struct supervisor_option
 		.own_filters = own.seccomp_filters,
 		.notices.given = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 	};
-	session->shows_modules = session->wants & (WANT_CALLER | WANT_SOURCE | WANT_BACKTRACE |
-						   WANT_SIGNAL_STACK | WANT_SOME_CALLERS);
+	session->shows_modules = session->wants & (WANTS_LOCATIONS | WANT_SOME_CALLERS);
 	session->syscall_rules = syscall_rules_new(session->scope);
 	stream_init(&session->stream, sink);
 	stream_init(&session->muted, NULL);

@@ -29,6 +29,8 @@ enum want {
 	WANT_SOME_CALLERS = 1 << 19,
 	/* With no function: it makes do with a build ID for the lines of callers in the C library. */
 	WANT_LINES_LATER = 1 << 18,
+
+	WANTS_LOCATIONS = WANT_CALLER | WANT_SOURCE | WANT_BACKTRACE | WANT_SIGNAL_STACK,
 };
 
 struct leaf_values {

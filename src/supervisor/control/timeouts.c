@@ -107,6 +107,14 @@ static bool may_change_register(const struct space *space, address_t pc)
 		is_go_wrapper(module_symbol_at(mapping->image->module, pc - mapping->bias)));
 }
 
+bool timeouts_need_module(const struct syscall_rule *syscall)
+{
+	const struct wait_rule *rule = wait_rule(syscall);
+
+	return rule && (rule->form == TIMEOUT_MILLISECONDS || rule->form == TIMEOUT_TIMESPEC ||
+			rule->form == TIMEOUT_TIMESPEC64);
+}
+
 /* Whether a call that returns to pc gets the rest of its timeout in a register, and so needs no deadline. */
 static bool takes_rest(const struct thread *thread, const struct syscall_rule *syscall, address_t pc)
 {

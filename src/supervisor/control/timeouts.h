@@ -29,3 +29,6 @@ void timeouts_restore_argument(struct thread *thread);
 
 /* Just before a detach: leaves an interrupted call only the rest of its timeout, where that is safe. */
 void timeouts_prepare_detach(struct thread *thread);
+
+/* Whether the way to shorten this syscall's timeout depends on the module that makes the call. */
+bool timeouts_need_module(const struct syscall_rule *syscall);

@@ -8,7 +8,7 @@ enum { POLL_MS = 50, QUIET_POLLS = 6 };
 
 static bool is_needed(const struct session *session, const struct module *module, bool is_main)
 {
-	return session->wants & (WANT_CALLER | WANT_SOURCE | WANT_BACKTRACE | WANT_SIGNAL_STACK) ||
+	return session->wants & WANTS_LOCATIONS ||
 	       (session->scope->has_calls && (is_main || session->wants & WANT_VALUES ||
 					      scope_covers_entries(session->scope, module, is_main)));
 }

@@ -8,7 +8,6 @@
 #include "supervisor/placement/mappings.h"
 #include "supervisor/promotion/ahead.h"
 #include "supervisor/promotion/policy.h"
-#include "supervisor/selection/wait_rules.h"
 #include "supervisor/stops/collisions.h"
 #include "supervisor/stops/debuggers.h"
 #include "supervisor/stops/effects.h"
@@ -46,16 +45,6 @@ static void take_up(struct thread *thread)
 	thread_set_pc(thread, thread_pc(thread) - arch->isa->syscall_size);
 }
 
-/* How a timeout among the arguments is shortened depends on the module that has made the call. */
-static bool needs_modules(const struct space *space, const struct syscall_rule *rule)
-{
-	const struct wait_rule *wait = wait_rule(rule);
-
-	return (wait && (wait->form == TIMEOUT_MILLISECONDS || wait->form == TIMEOUT_TIMESPEC ||
-			 wait->form == TIMEOUT_TIMESPEC64)) ||
-	       policy_wants_agent(space);
-}
-
 static void enter(struct thread *thread, const struct syscall_stop *stop)
 {
 	const struct arch *arch = arch_of_audit(stop->audit) ?: thread_arch(thread);
@@ -71,7 +60,8 @@ static void enter(struct thread *thread, const struct syscall_stop *stop)
 		syscall_carry_on(thread);
 		return;
 	}
-	if (thread_space(thread)->unread_modules && needs_modules(thread_space(thread), rule))
+	if (thread_space(thread)->unread_modules &&
+	    (timeouts_need_module(rule) || policy_wants_agent(thread_space(thread))))
 		mappings_refresh(thread);
 	syscall_end_suspended(thread);
 	effects_before_entry(thread, rule, stop);

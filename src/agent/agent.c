@@ -403,6 +403,10 @@ static OUT_OF_LINE address_t enter_syscall(struct thread_buffer *buffer, const s
 	if (way == SYSCALL_STOPS ||
 	    (known->check && !checks_allow(tables, buffer, (struct memory_reader){ read_memory, NULL })))
 		return site->address;
+	if (known->check == CHECK_CLONE || known->check == CHECK_CLONE3)
+		buffer->birthplace = site->address + CPU_SYSCALL_SIZE;
+	if (known->check == CHECK_EXIT && !timing_end_thread(buffer))
+		return site->address;
 	if (tables->facts.is_sampled)
 		note_syscall_site(buffer, site);
 	if (way == SYSCALL_PASSES)

@@ -4,6 +4,7 @@
 #include <asm/errno.h>
 #include <linux/mman.h>
 #include <linux/prctl.h>
+#include <linux/sched.h>
 
 #include "agent/layout.h"
 #include "agent_cpu.h"
@@ -54,6 +55,22 @@ static inline bool is_probe_signal(int signal)
 	return signal == SIGNAL_TRAP || signal == SIGNAL_BUS || signal == SIGNAL_SEGV || signal == SIGNAL_SYS;
 }
 
+/* Such a thread leaves the agent by itself, since it has another stack pointer than its maker. */
+static inline bool makes_thread(const struct thread_buffer *buffer, uint64_t flags, address_t sp)
+{
+	return (flags & (CLONE_THREAD | CLONE_VFORK | CLONE_UNTRACED)) == CLONE_THREAD && sp &&
+	       sp != buffer->registers.sp;
+}
+
+static inline bool check_clone3(const struct thread_buffer *buffer, struct memory_reader memory)
+{
+	struct clone_args given;
+
+	return memory.read(NULL, cpu_syscall_argument(&buffer->registers, 0), &given, CLONE_ARGS_SIZE_VER0) ==
+		       CLONE_ARGS_SIZE_VER0 &&
+	       makes_thread(buffer, given.flags, given.stack + given.stack_size);
+}
+
 static inline bool checks_allow(const struct tables *tables, struct thread_buffer *buffer,
 				struct memory_reader memory)
 {
@@ -85,6 +102,14 @@ static inline bool checks_allow(const struct tables *tables, struct thread_buffe
 		return (int)first != FAMILY_NETLINK;
 	case CHECK_KILL:
 		return (int)second != SIGNAL_STOP && (int)second != SIGNAL_KILL;
+	case CHECK_EXIT:
+		return !tables->facts.awaits_exit;
+	case CHECK_EXEC:
+		return !tables->facts.awaits_exit && !tables->facts.has_goroutines && buffer->is_alone;
+	case CHECK_CLONE:
+		return makes_thread(buffer, first, second);
+	case CHECK_CLONE3:
+		return check_clone3(buffer, memory);
 	default:
 		return true;
 	}

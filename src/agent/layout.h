@@ -99,6 +99,11 @@ enum syscall_check {
 	CHECK_ARCH_PRCTL, /* any but one that sets the thread pointer */
 	CHECK_KILL,	  /* one that sends SIGSTOP or SIGKILL */
 	CHECK_SOCKET,	  /* one that makes a netlink socket */
+	/* These three lead to a stop of their own, if they succeed. */
+	CHECK_EXIT,   /* any, while awaits_exit holds */
+	CHECK_EXEC,   /* the same, or unless the thread is_alone */
+	CHECK_CLONE,  /* any but one that makes an ordinary thread */
+	CHECK_CLONE3, /* the same, with the arguments in memory */
 };
 
 /* Which descriptors a syscall may leave with another description. */
@@ -137,6 +142,7 @@ struct bucket {
 struct program_facts {
 	bool has_goroutines, has_errno;
 	bool awaits_map, awaits_protect; /* the supervisor takes its cue from the next such call */
+	bool awaits_exit;		 /* it has work to do before a thread leaves the address space */
 	bool has_more_code;		 /* than code_ranges can hold */
 	bool is_sampled;
 	uint16_t code_range_count;
@@ -280,7 +286,9 @@ struct thread_buffer {
 	_Alignas(CACHE_LINE) uint64_t head; /* bytes written, ever */
 	uint8_t is_at_gate, may_nap;
 	uint8_t may_fault;		    /* it is reading what may be gone: see python_frames.h */
+	uint8_t is_alone;		    /* in its process; set at each resume */
 	struct range key_stack;		    /* see directory.h */
+	address_t birthplace;		    /* where a thread that the agent's clone has made goes on */
 	_Alignas(CACHE_LINE) uint64_t tail; /* bytes read */
 	struct python_guard python_guard;
 	uint64_t counted; /* the sum of the counts, as of the last clock record or stop */

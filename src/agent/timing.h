@@ -108,6 +108,12 @@ static inline uint64_t timing_now(struct thread_buffer *buffer)
 	return __builtin_expect(ticks > buffer->clock.due, 0) ? timing_record(buffer, ticks) : ticks;
 }
 
+/* Before an exit, since nothing can be learnt of a dead thread's time. False if the ring is full. */
+static inline bool timing_end_thread(struct thread_buffer *buffer)
+{
+	return ring_has_room(buffer) && timing_record(buffer, cpu_ticks());
+}
+
 /* At the end of a syscall, recorded or not, since a short sleep would not end a period. */
 static inline void timing_end_syscall(struct thread_buffer *buffer)
 {

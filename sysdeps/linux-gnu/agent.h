@@ -25,6 +25,9 @@ struct agent_header {
 	uint32_t after_syscall;
 	uint32_t
 		remote_syscall; /* a syscall and then a trap, for a thread that the supervisor has borrowed */
+	/* The same for the mmap of a descriptor. Before the trap, it bars the mapping from forks and closes
+	 * the descriptor. */
+	uint32_t remote_share;
 	/* Notes the thread's clocks and goes on. A thread that stops in there is put back as it was before.
 	 */
 	uint32_t resume, resume_end;

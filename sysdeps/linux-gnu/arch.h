@@ -73,6 +73,13 @@ struct arch {
 	/* There too: where the interrupted code's flags are saved. NULL if the isa has no step_flag. */
 	address_t (*saved_flags)(const struct registers *registers);
 
+	/*
+	 * At the entry of rt_sigreturn: where the thread will go on, and with which signals blocked. NULL if
+	 * the architecture has no dispatch of syscalls, without which the exit stops anyway.
+	 */
+	bool (*read_signal_frame)(address_t sp, const struct memory_reader *memory, address_t *pc,
+				  uint64_t *blocked);
+
 	/* Restates a thread that is in the kernel's stub for syscalls as in its caller. May be NULL. */
 	void (*leave_syscall_stub)(struct registers *registers, const struct memory_reader *memory);
 

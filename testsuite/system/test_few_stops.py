@@ -36,7 +36,7 @@ def stops_for_each(options, program, scenario, few, many):
 
 @needs_dispatch
 def test_a_forked_child_keeps_its_parents_jumps(everyday):
-    assert stops_for_each(["-f", "-c"], everyday, "forks", 20, 60) <= 15
+    assert stops_for_each(["-f", "-c"], everyday, "forks", 20, 60) <= 10
 
 
 def test_each_childs_calls_are_its_own(everyday):
@@ -48,7 +48,51 @@ def test_each_childs_calls_are_its_own(everyday):
 
 @needs_dispatch
 def test_a_program_that_runs_again_gets_its_jumps_at_once(everyday):
-    assert stops_for_each(["-f", "-e", "trace=all"], everyday, "execs", 20, 60) <= 36
+    assert stops_for_each(["-f", "-e", "trace=all"], everyday, "execs", 20, 60) <= 32
+
+
+@needs_dispatch
+def test_a_program_that_makes_no_call_needs_no_step(everyday):
+    assert stops_for_each(["-f", "-c", "--no-syscall"], everyday, "execs", 20, 120) <= 16
+
+
+@needs_dispatch
+def test_a_thread_stops_only_for_its_birth_and_its_end(everyday):
+    assert stops_for_each(["-c", "--no-syscall"], everyday, "threads", 100, 1100) <= 3.2
+
+
+def test_threads_that_the_agent_makes_and_ends_are_shown_whole(everyday):
+    trace = tracer.play(everyday, "threads", 100, select=["-f"])
+    born = [call.ret for call in trace.calls("sys:clone", "sys:clone3") if call.ret > 0]
+    assert [call.enter["tid"] for call in trace.calls("sys:exit")] == born
+    assert [call.enter["tid"] for call in trace.calls("tick")[200:]] == [tid for tid in born for _ in range(2)]
+    assert len(born) == 100
+
+
+def test_syscalls_are_seen_after_a_clone_has_failed(everyday):
+    trace = tracer.play(everyday, "failing_threads", 300)
+    assert [call.leave["errno"] for call in trace.calls("sys:clone")] == ["EINVAL"] * 300
+    assert trace.call("sys:getppid").how == "return"
+
+
+@needs_dispatch
+def test_an_exec_that_fails_takes_no_stop(everyday):
+    assert stops_for_each(["-c"], everyday, "path_search", 1000, 11000) <= 0.02
+
+
+def test_an_exec_that_the_agent_makes_returns(everyday):
+    calls = tracer.play(everyday, "path_search", 300).calls("sys:execve")[1:]
+    assert [(call.args[0], call.ret) for call in calls] == [("missing", -1)] * 300 + [("/bin/echo", 0)]
+
+
+@needs_dispatch
+def test_the_return_of_a_handler_has_no_stop_at_its_exit(everyday):
+    assert stops_for_each(["-c", "--no-syscall"], everyday, "handlers", 100, 1100) <= 4.2
+
+
+@pytest.mark.parametrize("count", [100, 101])
+def test_a_mask_that_a_handler_has_changed_outlasts_the_traps(everyday, count):
+    tracer.play(everyday, "handlers", count, select=["--no-syscall"]).assert_counts({"lib:sysconf": 1})
 
 
 def test_errno_is_found_in_a_program_whose_loader_has_run_on_jumps(build):

@@ -191,6 +191,7 @@ void buffers_prepare(struct thread *thread, enum resume how)
 	if (thread->ring) {
 		thread->ring->buffer->dispatches = how == RESUME_RUN && thread->dispatch == DISPATCH_OURS;
 		thread->ring->buffer->in_kernel = thread->ring->buffer->is_full = false;
+		thread->ring->buffer->is_alone = thread->process->thread_count == 1;
 		thread->ring->buffer->python_guard = thread->python_guard;
 		thread->ring->buffer->python_thread = thread->python_thread;
 		thread->ring->buffer->home_stack = thread->shadow_stack.home_range;

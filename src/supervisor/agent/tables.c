@@ -264,6 +264,10 @@ static const uint8_t checks[EFFECT_COUNT] = {
 	[EFFECT_PRCTL] = CHECK_PRCTL,
 	[EFFECT_KILL] = CHECK_KILL,
 	[EFFECT_ARCH_PRCTL] = CHECK_ARCH_PRCTL,
+	[EFFECT_EXIT] = CHECK_EXIT,
+	[EFFECT_EXEC] = CHECK_EXEC,
+	[EFFECT_CLONE] = CHECK_CLONE,
+	[EFFECT_CLONE3] = CHECK_CLONE3,
 };
 
 bool tables_may_pass(const struct syscall_rule *rule)
@@ -455,6 +459,7 @@ void tables_update(struct space *space)
 	facts.is_sampled = space->session->sampling;
 	facts.awaits_map = semaphores_are_awaited(space);
 	facts.awaits_protect = space->has_unbound;
+	facts.awaits_exit = space->memory.reopen || (space->session->wants & WANT_SCAN);
 	facts.has_more_code = contents->code_ranges->len > CODE_RANGES_MAX;
 	facts.counter_count = space->session->caches.counted->len;
 	facts.code_range_count = MIN(contents->code_ranges->len, CODE_RANGES_MAX);

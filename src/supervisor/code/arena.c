@@ -71,21 +71,31 @@ static void add_own_area(struct space *space, struct own_area area)
 
 /* Since Linux 6.7 MAP_STACK keeps huge pages away, which would make each first write to a sparse area dear.
  */
-address_t arena_map(struct remote_syscalls *remote, address_t address, size_t size, int protection, int fd)
+address_t arena_map(struct remote_syscalls *remote, address_t address, size_t size)
 {
 	struct thread *thread = remote->context.thread;
-	int flags = (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK : MAP_SHARED) |
-		    (address ? MAP_FIXED_NOREPLACE : 0);
+	int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | (address ? MAP_FIXED_NOREPLACE : 0);
 	int64_t start = REMOTE_SYSCALL(remote, mmap_name(thread), address ?: far_address(thread, size), size,
-				       protection, flags, (int64_t)fd);
-	struct own_area area = { { start, start + size },
-				 fd < 0 && thread->session->options->follow_children };
+				       PROT_READ | PROT_EXEC, flags, -1);
+	struct own_area area = { { start, start + size }, thread->session->options->follow_children };
 
 	if (remote_failed(start))
 		return 0;
 	add_own_area(thread_space(thread), area);
 	if (!area.is_inherited)
 		REMOTE_SYSCALL(remote, "madvise", start, size, MADV_DONTFORK);
+	return start;
+}
+
+address_t arena_share_memfd(struct remote_syscalls *remote, address_t address, size_t size)
+{
+	struct thread *thread = remote->context.thread;
+	int64_t start = remote_share_memfd(remote, address ?: far_address(thread, size), size,
+					   address ? MAP_FIXED_NOREPLACE : 0);
+
+	if (remote_failed(start))
+		return 0;
+	add_own_area(thread_space(thread), (struct own_area){ .range = { start, start + size } });
 	return start;
 }
 
@@ -99,7 +109,7 @@ void arena_unmap(struct remote_syscalls *remote, address_t start)
 		if (range.start != start)
 			continue;
 		space_own_code(space);
-		remote->trapping_syscall = 0; /* it may be in there */
+		remote->agent = NULL; /* its code may be in there */
 		REMOTE_SYSCALL(remote, "munmap", range.start, range.end - range.start);
 		undo_remove_range(space->undo, UNDO_MAPPING, start);
 		g_array_remove_index(space->own_memory, i);
@@ -183,7 +193,7 @@ static address_t grow(struct thread *thread, const struct mapping *mapping, stru
 	if (!start || !context_can_be_saved(thread))
 		return 0;
 	remote_begin(&remote, thread);
-	start = arena_map(&remote, start, ARENA_SIZE, PROT_READ | PROT_EXEC, -1);
+	start = arena_map(&remote, start, ARENA_SIZE);
 	remote_end(&remote);
 	if (start) {
 		struct arena arena = { { start, start + ARENA_SIZE },

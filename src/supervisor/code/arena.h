@@ -35,10 +35,14 @@ bool arenas_hold(const struct space *space, address_t address);
 /* The last safepoint at or before an address in an arena. */
 const struct safepoint *arena_safepoint_before(const struct space *space, address_t address);
 
-/* Maps memory. With a descriptor it is shared, and no child inherits it. Returns 0 on failure. */
-address_t arena_map(struct remote_syscalls *remote, address_t address, size_t size, int protection, int fd);
+/*
+ * Map memory for code, or the memfd that is open: see remote_share_memfd(). An address of 0 is any. They
+ * return 0 on failure.
+ */
+address_t arena_map(struct remote_syscalls *remote, address_t address, size_t size);
+address_t arena_share_memfd(struct remote_syscalls *remote, address_t address, size_t size);
 
-/* Unmaps what arena_map() has mapped at start, if anything. */
+/* Unmaps what those have mapped at start, if anything. */
 void arena_unmap(struct remote_syscalls *remote, address_t start);
 
 /* Notes the memory of ours that a forked child was born with. */
@@ -48,5 +52,5 @@ void arenas_inherit_mappings(struct space *child, const struct space *parent);
  */
 void arenas_duplicate(struct space *space, struct patch *(*twin_of)(const struct patch *));
 
-/* Unmaps all that arena_map() has mapped. No thread may be using any of it. */
+/* Unmaps all that we have mapped. No thread may be using any of it. */
 void arenas_unmap(struct thread *thread);

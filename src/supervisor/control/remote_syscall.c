@@ -12,11 +12,9 @@ void remote_begin(struct remote_syscalls *remote, struct thread *thread)
 {
 	const struct agent *agent = thread_space(thread)->agent;
 
-	*remote =
-		(struct remote_syscalls){ .trapping_syscall =
-						  agent && space_owns(thread_space(thread), agent->code.start)
-							  ? agent->code.start + agent->header.remote_syscall
-							  : 0 };
+	*remote = (struct remote_syscalls){
+		.agent = agent && space_owns(thread_space(thread), agent->code.start) ? agent : NULL
+	};
 	context_save(&remote->context, thread);
 }
 
@@ -43,7 +41,7 @@ static bool may_trap(struct remote_syscalls *remote)
 	struct thread *thread = remote->context.thread;
 	int64_t result = (int64_t)thread_get(thread, thread_arch(thread)->registers.result);
 
-	return remote->trapping_syscall && !remote->restart && (result >= 0 || result < -RESTART_BLOCK) &&
+	return remote->agent && !remote->restart && (result >= 0 || result < -RESTART_BLOCK) &&
 	       (thread->syscall_phase == SYSCALL_NONE || remote->context.stop.kind == STOP_INTERRUPT) &&
 	       thread->process->actions[SHADOWED_SIGTRAP].handler != HANDLER_IGNORE;
 }
@@ -58,8 +56,15 @@ static bool make_call(struct saved_context *context, bool traps)
 	return context_run(context, RESUME_SYSCALL) == RUN_IN_SYSCALL;
 }
 
-int64_t remote_syscall(struct remote_syscalls *remote, const char *name,
-		       const uint64_t arguments[SYSCALL_ARGUMENTS])
+/* 0 if there is no agent. */
+static address_t trapping_syscall(const struct remote_syscalls *remote)
+{
+	return remote->agent ? remote->agent->code.start + remote->agent->header.remote_syscall : 0;
+}
+
+/* routine is the code in the agent that makes the call, if the thread may trap. */
+static int64_t call(struct remote_syscalls *remote, address_t routine, const char *name,
+		    const uint64_t arguments[SYSCALL_ARGUMENTS])
 {
 	struct saved_context *context = &remote->context;
 	struct thread *thread = context->thread;
@@ -76,7 +81,7 @@ int64_t remote_syscall(struct remote_syscalls *remote, const char *name,
 	prepare(remote);
 
 	bool traps = may_trap(remote);
-	address_t instruction = traps ? remote->trapping_syscall : find_syscall_instruction(thread);
+	address_t instruction = traps ? routine : find_syscall_instruction(thread);
 
 	if (!instruction || !sandbox_allows(thread, number, arguments, instruction + arch->isa->syscall_size))
 		return -EPERM;
@@ -101,12 +106,18 @@ int64_t remote_syscall(struct remote_syscalls *remote, const char *name,
 	return result;
 }
 
+int64_t remote_syscall(struct remote_syscalls *remote, const char *name,
+		       const uint64_t arguments[SYSCALL_ARGUMENTS])
+{
+	return call(remote, trapping_syscall(remote), name, arguments);
+}
+
 int64_t remote_open_memfd(struct remote_syscalls *remote, address_t name)
 {
 	struct saved_context *context = &remote->context;
 
 	context->memfd.fd = -1;
-	context->memfd.syscall = remote->trapping_syscall;
+	context->memfd.syscall = trapping_syscall(remote);
 	context->memfd.fd = REMOTE_SYSCALL(remote, "memfd_create", name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (remote_failed(context->memfd.fd))
 		context->memfd.syscall = 0;
@@ -117,6 +128,26 @@ void remote_close_memfd(struct remote_syscalls *remote)
 {
 	REMOTE_SYSCALL(remote, "close", remote->context.memfd.fd);
 	remote->context.memfd.syscall = 0;
+}
+
+int64_t remote_share_memfd(struct remote_syscalls *remote, address_t address, size_t size, int flags)
+{
+	const uint64_t arguments[SYSCALL_ARGUMENTS] = { address, size, PROT_READ | PROT_WRITE,
+							MAP_SHARED | flags, remote->context.memfd.fd };
+	int64_t start;
+
+	/* A filter must be asked about each call. */
+	if (may_trap(remote) && remote->context.thread->process->is_unconfined) {
+		start = call(remote, remote->agent->code.start + remote->agent->header.remote_share, "mmap",
+			     arguments);
+		remote->context.memfd.syscall = 0;
+		return start;
+	}
+	start = remote_syscall(remote, "mmap", arguments);
+	if (!remote_failed(start))
+		REMOTE_SYSCALL(remote, "madvise", start, size, MADV_DONTFORK);
+	remote_close_memfd(remote);
+	return start;
 }
 
 void remote_renew_restart(struct thread *thread)

@@ -9,9 +9,9 @@
 
 struct remote_syscalls {
 	struct saved_context context;
-	bool is_prepared;	    /* what a syscall would lose has been noted */
-	int64_t restart;	    /* see early_restart.h */
-	address_t trapping_syscall; /* the agent's, with which a call takes one stop in place of two; or 0 */
+	bool is_prepared;	   /* what a syscall would lose has been noted */
+	int64_t restart;	   /* see early_restart.h */
+	const struct agent *agent; /* with whose code a call takes one stop in place of two; or NULL */
 };
 
 /* context_can_be_saved() must hold. */
@@ -31,6 +31,9 @@ int64_t remote_syscall(struct remote_syscalls *remote, const char *name,
 #define REMOTE_MEMFD_NAME "tracer"
 int64_t remote_open_memfd(struct remote_syscalls *remote, address_t name);
 void remote_close_memfd(struct remote_syscalls *remote);
+
+/* Maps that memfd where no child inherits it, and closes it. Returns the result of mmap. */
+int64_t remote_share_memfd(struct remote_syscalls *remote, address_t address, size_t size, int flags);
 
 static inline bool remote_failed(int64_t result)
 {

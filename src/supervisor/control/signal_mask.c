@@ -96,6 +96,11 @@ static bool break_goes_on(const struct thread *thread)
 					     : call->rule && call->rule->effect == EFFECT_SIGRETURN);
 }
 
+bool signal_mask_may_override(const struct thread *thread)
+{
+	return thread->pace.streak >= STREAK_MAX || thread->pace.break_ns || thread->unblocks_trap;
+}
+
 bool signal_mask_override(struct thread *thread)
 {
 	struct signal_pace *pace = &thread->pace;

@@ -25,6 +25,9 @@ void signal_mask_note_return(struct thread *thread);
 /* Whether signals are coming so fast that the handler's return must be seen, even under a seccomp filter. */
 bool signal_mask_awaits_return(const struct thread *thread);
 
+/* Whether the mask may be overridden once the handler that is running has returned. */
+bool signal_mask_may_override(const struct thread *thread);
+
 /* Just before a resume. If it returns true, the thread must stop at its syscalls. */
 bool signal_mask_override(struct thread *thread);
 

@@ -164,9 +164,6 @@ static bool receive(struct session *session, pid_t tid, struct stop stop)
 	thread->state = stop.kind == STOP_DEAD ? THREAD_EXITING : THREAD_STOPPED;
 	thread->registers_fetched = false;
 	thread->registers_changed = 0;
-	/* Only a syscall that stops can turn it on. */
-	if (stop.kind != STOP_SIGNAL)
-		thread->hardware_shadow_stack = SHADOW_STACK_UNASKED;
 	if (report_fault_first(thread))
 		return false;
 	if (thread->resumed_ns || thread->is_new || stop.kind == STOP_DEAD) {

@@ -5,8 +5,6 @@
 #include "supervisor/control/wait_queue.h"
 #include "supervisor/promotion/promote.h"
 
-enum { EARLY_STEPS = 3 };
-
 /* A thread that blocks in a syscall must stand in the program's own code. A moved call is no real call. */
 static bool may_move(struct thread *thread, enum flow flow)
 {
@@ -104,14 +102,76 @@ static void step_in_place(struct thread *thread, struct probe *probe, const stru
 	}
 }
 
-/* Many processes meet only the few probes of their start, and a step costs less than the memory for copies.
+/* At a function's entry. */
+static address_t return_address(struct thread *thread)
+{
+	struct memory_reader memory = thread_memory(thread);
+
+	return thread_arch(thread)->return_address(thread_registers(thread), &memory);
+}
+
+/* The loader's hook for debuggers is an empty function. */
+static bool return_from_hook(struct thread *thread, const struct probe *probe, enum flow flow)
+{
+	const struct arch *arch = thread_arch(thread);
+	address_t back = probe_role(probe, ROLE_LOADER) && flow == FLOW_RETURN &&
+					 !thread_has_hardware_shadow_stack(thread)
+				 ? return_address(thread)
+				 : 0;
+
+	if (!back)
+		return false;
+	thread_set_pc(thread, back);
+	thread_set(thread, arch->registers.sp, thread_get(thread, arch->registers.sp) + arch->call_pushes);
+	return true;
+}
+
+static void note_frame(void *has_frames, struct stack *stack, struct call_frame *frame)
+{
+	*(bool *)has_frames = true;
+}
+
+/*
+ * Whether a probe has nothing to tell before the thread's next stop. setjmp goes straight on to the trap at
+ * its landing. That one only ends open calls, and with no agent it takes a stop to open one.
  */
-static bool is_too_early_to_copy(struct thread *thread)
+static bool is_idle_until_stop(struct thread *thread, const struct probe *probe)
+{
+	struct space *space = thread_space(thread);
+	const struct role *role = probe->roles;
+	bool has_frames = false;
+
+	if (space->agent || space->threads.length > 1 || space->life != SPACE_TRACED || !role || role->next)
+		return false;
+	if (role->kind == ROLE_SETJMP) {
+		const struct probe *landing = probe_find(space, return_address(thread));
+
+		return landing && !landing->is_dormant;
+	}
+	if (role->kind != ROLE_LANDING || role->callee)
+		return false;
+	threads_each_frame(space, note_frame, &has_frames);
+	return !has_frames;
+}
+
+static bool lift_until_stop(struct thread *thread, struct probe *probe)
 {
 	struct space *space = thread_space(thread);
 
-	return space->threads.length == 1 && space->has_seen_start && !space->arenas->len &&
-	       space->early_steps++ < EARLY_STEPS;
+	if (!is_idle_until_stop(thread, probe))
+		return false;
+	probe_disarm(space, probe);
+	space->lifted_probe = probe->address;
+	return true;
+}
+
+void displace_note_stop(struct space *space)
+{
+	struct probe *probe = space->lifted_probe ? probe_find(space, space->lifted_probe) : NULL;
+
+	space->lifted_probe = 0;
+	if (probe && !probe->is_dormant && !space_is_released(space))
+		probe_arm(space, probe);
 }
 
 void displace_past(struct thread *thread, struct probe *probe)
@@ -124,11 +184,13 @@ void displace_past(struct thread *thread, struct probe *probe)
 
 		if (!thread_arch(thread)->isa->decode(code, &instruction))
 			instruction = (struct instruction){ .flow = FLOW_NEXT };
-		if (instruction.repeats || !is_too_early_to_copy(thread)) {
-			if (!probe->must_step && may_move(thread, instruction.flow))
-				probe->copy = make_copy(thread, code, instruction.sees_step);
-			probe->must_step = !probe->copy;
-		}
+
+		/* Many processes meet no other probes than these, and so need no memory for copies. */
+		if (return_from_hook(thread, probe, instruction.flow) || lift_until_stop(thread, probe))
+			return;
+		if (!probe->must_step && may_move(thread, instruction.flow))
+			probe->copy = make_copy(thread, code, instruction.sees_step);
+		probe->must_step = !probe->copy;
 		if (!probe->copy) {
 			step_in_place(thread, probe, &instruction);
 			return;

@@ -9,3 +9,6 @@
 
 /* Sets a thread that is at a probe to go on as if it were not there. */
 void displace_past(struct thread *thread, struct probe *probe);
+
+/* Before any stop is handled: puts back a trap that was taken out only until then. */
+void displace_note_stop(struct space *space);

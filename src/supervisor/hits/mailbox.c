@@ -32,8 +32,8 @@ void mailbox_open(struct thread *thread)
 	struct session *session = thread->session;
 
 	mailbox_close(session);
-	/* Nothing can be asked of the kernel about a running thread. */
-	if (!thread->ring || thread->hardware_shadow_stack != SHADOW_STACK_OFF)
+	/* It is asked now, since nothing can be asked of the kernel about a running thread. */
+	if (!thread->ring || thread_has_hardware_shadow_stack(thread))
 		return;
 	session->mailbox_owner = thread->tid;
 	thread->ring->buffer->mailbox.patience = session->clock.period_ticks / PATIENCES_A_PERIOD;

@@ -61,18 +61,52 @@ uint64_t slow_path_ticks(struct thread *thread)
 		       : 0;
 }
 
-/* Of the effects of the syscalls that the agent makes, only those on the signal mask and the thread pointer
- * need following. */
-static void end_syscall(struct thread *thread, const struct known_hook_site *site, int signal)
+/* Puts the thread where it would be if the site's own instruction had made the agent's syscall. */
+static void adopt_syscall(struct thread *thread, const struct known_hook_site *site, int signal)
 {
 	const struct thread_buffer *buffer = thread->ring->buffer;
-	const struct arch *arch = thread_arch(thread);
 
 	billing_stop(thread, 0);
-	thread_set_pc(thread, site->address + arch->isa->syscall_size);
+	thread_set_pc(thread, site->address + thread_arch(thread)->isa->syscall_size);
+	syscall_adopt(thread, syscall_from_registers(thread, buffer->syscall_number),
+		      time_at(thread, buffer->syscall_ticks), signal);
+}
+
+/* Of the effects of the syscalls that return in the agent, only those on the signal mask and the thread
+ * pointer need following. */
+static void end_syscall(struct thread *thread, const struct known_hook_site *site, int signal)
+{
 	buffers_note_thread_pointer(thread);
-	syscall_adopt(thread, buffer->syscall_number, time_at(thread, buffer->syscall_ticks), signal);
-	syscall_leave(thread, (int64_t)thread_get(thread, arch->registers.result));
+	adopt_syscall(thread, site, signal);
+	syscall_leave(thread, (int64_t)thread_get(thread, thread_arch(thread)->registers.result));
+}
+
+bool slow_path_adopt_clone(struct thread *thread)
+{
+	const struct known_hook_site *site = site_of(thread);
+
+	if (!site || offset_of(thread) != header_of(thread)->after_syscall)
+		return false;
+	adopt_syscall(thread, site, 0);
+	return true;
+}
+
+/* The registers are the new program's by now. */
+void slow_path_adopt_exec(struct thread *thread)
+{
+	const struct known_hook_site *site = site_of(thread);
+
+	if (!site || site->kind != SITE_SYSCALL || thread_is_in_syscall(thread))
+		return;
+
+	const struct thread_buffer *buffer = thread->ring->buffer;
+	const struct arch *arch = thread_arch(thread);
+	struct syscall_stop entry = { .audit = arch->audit,
+				      .pc = site->address + arch->isa->syscall_size,
+				      .sp = buffer->registers.sp,
+				      .number = buffer->syscall_number };
+
+	syscall_adopt(thread, entry, time_at(thread, buffer->syscall_ticks), 0);
 }
 
 static void play_site(struct thread *thread, struct known_hook_site *site)
@@ -188,9 +222,8 @@ static address_t find_way_through_agent(struct thread *thread, const siginfo_t *
 	unsigned number = info->si_syscall;
 	struct syscall_rule *rule = syscall_rule(thread->session->syscall_rules, arch, number);
 
-	/* A signal of the program's may have come in the place of ours, and then its fields say nothing. */
-	if ((thread->blocked & signal_bit(SIGSYS)) || info->si_arch != arch->audit || !rule->name ||
-	    thread->syscall_phase != SYSCALL_NONE || thread->syscall.awaits_restart)
+	if (info->si_arch != arch->audit || !rule->name || thread->syscall_phase != SYSCALL_NONE ||
+	    thread->syscall.awaits_restart)
 		return 0;
 	if (rule->selected)
 		syscall_callee(thread->session, rule, number);
@@ -239,7 +272,9 @@ bool slow_path_handle(struct thread *thread, const siginfo_t *info)
 	if (!thread->ring || info->si_code <= 0)
 		return false;
 	thread_count_stop_as(thread, CAUSE_SLOW_PATH);
-	if (is_dispatched(thread, info))
+	bool was_dispatched = is_dispatched(thread, info);
+
+	if (was_dispatched)
 		take_dispatched(thread, info);
 	else if (signal == SIGTRAP && is_at_trap(thread, header_of(thread)->slow_trap))
 		play(thread);
@@ -248,7 +283,7 @@ bool slow_path_handle(struct thread *thread, const siginfo_t *info)
 	else if (!take_raised(thread, info))
 		return false;
 	signal_shadow_repair(thread, signal);
-	if (thread->new_return)
+	if (thread->new_return || was_dispatched)
 		ahead_promote(thread);
 	return true;
 }

@@ -16,6 +16,13 @@ bool slow_path_handle(struct thread *thread, const siginfo_t *info);
 bool slow_path_from_syscall(struct thread *thread);
 
 /*
+ * At STOP_CLONE and STOP_EXEC: if the agent has made the syscall, fills in thread->syscall as if its entry
+ * had stopped. The first returns whether it has, and then the new thread too stands in the agent.
+ */
+bool slow_path_adopt_clone(struct thread *thread);
+void slow_path_adopt_exec(struct thread *thread);
+
+/*
  * If the thread is in a hook, at an instruction from which the slow path may start, handles the hit. The
  * reason is for
  * --stats.

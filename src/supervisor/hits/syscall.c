@@ -68,8 +68,7 @@ static void note(struct thread *thread, const struct syscall_stop *stop)
 		call->position = syscall_position(thread_position(thread, stop->sp));
 }
 
-/* For a thread that stands after a syscall whose entry we did not see. */
-static struct syscall_stop stop_from_registers(struct thread *thread, uint64_t number)
+struct syscall_stop syscall_from_registers(struct thread *thread, uint64_t number)
 {
 	const struct arch *arch = thread_arch(thread);
 	struct syscall_stop stop = { .audit = arch->audit,
@@ -82,11 +81,9 @@ static struct syscall_stop stop_from_registers(struct thread *thread, uint64_t n
 	return stop;
 }
 
-void syscall_adopt(struct thread *thread, uint64_t number, uint64_t start_ns, int signal)
+void syscall_adopt(struct thread *thread, struct syscall_stop entry, uint64_t start_ns, int signal)
 {
-	struct syscall_stop stop = stop_from_registers(thread, number);
-
-	note(thread, &stop);
+	note(thread, &entry);
 	thread->syscall.start_ns = start_ns;
 	thread->syscall.woken_by = signal;
 }
@@ -172,6 +169,11 @@ void syscall_report_exit(struct thread *thread, int64_t result)
 	if (call->callee)
 		calls_close(thread, &closing);
 	thread_set_syscall_phase(thread, call->restart_code ? SYSCALL_RESTARTING : SYSCALL_NONE);
+}
+
+bool syscall_may_end_early(const struct thread *thread)
+{
+	return thread_is_in_syscall(thread) && !thread->syscall.callee && thread->dispatch == DISPATCH_OURS;
 }
 
 void syscall_end_suspended(struct thread *thread)
@@ -280,7 +282,7 @@ const struct syscall_rule *syscall_resume_interrupted(struct thread *thread)
 {
 	const struct arch *arch = thread_arch(thread);
 	uint64_t number = thread_get(thread, arch->registers.syscall_pending);
-	struct syscall_stop stop = stop_from_registers(thread, number);
+	struct syscall_stop stop = syscall_from_registers(thread, number);
 	struct syscall_request request;
 	const struct syscall_rule *rule = syscall_read_request(thread, &stop, &request);
 

@@ -30,11 +30,14 @@ void syscall_enter(struct thread *thread, const struct syscall_stop *stop);
 struct capture syscall_note_entry(struct thread *thread, const struct syscall_stop *stop);
 void syscall_report_entry(struct thread *thread, struct capture arguments);
 
+/* The entry that a thread must have made to stand where it does, just after a syscall. */
+struct syscall_stop syscall_from_registers(struct thread *thread, uint64_t number);
+
 /*
- * Fills in thread->syscall for a thread that stands after a syscall whose entry the agent handled. signal
- * is the one that it has stopped for, if that is the program's; else 0.
+ * Fills in thread->syscall for an entry that the agent has handled. signal is the one that the thread has
+ * stopped for, if that is the program's; else 0.
  */
-void syscall_adopt(struct thread *thread, uint64_t number, uint64_t start_ns, int signal);
+void syscall_adopt(struct thread *thread, struct syscall_stop entry, uint64_t start_ns, int signal);
 
 /*
  * Handles the end of the active thread->syscall, which may be only an interruption: that leaves it suspended.
@@ -47,6 +50,12 @@ void syscall_carry_on(struct thread *thread);
 
 /* Ends thread->syscall with this result, if it is open. */
 void syscall_report_exit(struct thread *thread, int64_t result);
+
+/*
+ * Whether thread->syscall, if its outcome is known already, can be ended now and so spared the stop at its
+ * exit. Nobody wants its result then, and dispatch will catch the thread's next syscall.
+ */
+bool syscall_may_end_early(const struct thread *thread);
 
 /* A handler is about to run, so a call that we meant to restart unseen is interrupted after all. */
 void syscall_end_suspended(struct thread *thread);

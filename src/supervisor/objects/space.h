@@ -91,7 +91,7 @@ struct space {
 	GHashTable *retired;	    /* addresses that had a trap, which a thread may yet report */
 	GHashTable *aliases;	    /* see callee_of_pointer() */
 	GArray *arenas;		    /* struct arena */
-	unsigned early_steps;	    /* see displace.c */
+	address_t lifted_probe;	    /* see displace_note_stop(); 0 if there is none */
 	GArray *own_memory;	    /* struct own_area */
 	GArray *semaphores;	    /* see semaphores.h */
 	/* Where we last asked for memory that need not be near a module. The next request goes below. */

@@ -136,6 +136,8 @@ struct thread {
 	enum { ORIGIN_CLONE, ORIGIN_ATTACH, ORIGIN_LAUNCH } origin; /* an exec makes it ORIGIN_CLONE */
 	bool is_new;						    /* its first stop is yet to be handled */
 
+	address_t birthplace; /* where it is to start, if the agent has made it; else 0 */
+
 	/* Its latest stop. */
 	enum thread_state state;
 	struct stop stop;

@@ -58,6 +58,7 @@ void loading_note_stop(struct thread *thread)
 	space->loading = (struct loading){ 0 };
 	if (thread->stop.kind == STOP_EXEC || space_is_released(space))
 		return;
+	thread->hardware_shadow_stack = SHADOW_STACK_UNASKED;
 	signal_shadow_note_mask(thread);
 	signal_shadow_learn(thread);
 	mappings_refresh(thread);

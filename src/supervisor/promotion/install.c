@@ -49,11 +49,12 @@ static bool share(struct remote_syscalls *remote, struct agent *agent, address_t
 		return false;
 	*segment = (struct segment){ .size = memory_page_up(size) };
 	segment->local = map_their_file(thread->tid, (int)fd, segment->size);
-	if (segment->local) {
-		segment->address = arena_map(remote, address, segment->size, PROT_READ | PROT_WRITE, (int)fd);
-		g_ptr_array_add(agent->segments, g_memdup2(segment, sizeof *segment));
+	if (!segment->local) {
+		remote_close_memfd(remote);
+		return false;
 	}
-	remote_close_memfd(remote);
+	segment->address = arena_share_memfd(remote, address, segment->size);
+	g_ptr_array_add(agent->segments, g_memdup2(segment, sizeof *segment));
 	return segment->address;
 }
 
@@ -109,8 +110,7 @@ static bool map_code(struct remote_syscalls *remote, struct agent *agent)
 	static const char name[] = REMOTE_MEMFD_NAME;
 	const struct memory *memory = &thread_space(remote->context.thread)->memory;
 	size_t size = agent_image_end - agent_image, code_size = memory_page_up(size + sizeof name);
-	address_t code = arena_map(remote, 0, code_size + memory_page_up(sizeof(struct tables)),
-				   PROT_READ | PROT_EXEC, -1);
+	address_t code = arena_map(remote, 0, code_size + memory_page_up(sizeof(struct tables)));
 
 	agent->code = (struct range){ code, code + size };
 	agent->tables_address = code + code_size;
@@ -118,7 +118,7 @@ static bool map_code(struct remote_syscalls *remote, struct agent *agent)
 	if (!code || !memory_poke(memory, code, agent_image, size) ||
 	    !memory_poke(memory, code + size, name, sizeof name))
 		return false;
-	remote->trapping_syscall = code + agent->header.remote_syscall;
+	remote->agent = agent;
 	return true;
 }
 

@@ -313,6 +313,8 @@ address_t policy_note_dispatched(struct thread *thread, const struct syscall_rul
 	    find_syscall_hook(space, site, number) || !policy_may_promote_ahead(thread))
 		return 0;
 	history_add(space, (struct met_site){ site, MET_SYSCALL, number });
+	if (rule->effect == EFFECT_EXIT && space->threads.length == 1)
+		return 0; /* only other processes have a use for the jump */
 	policy_promote_syscall(thread, site, number);
 	return thread_is_alive(thread) ? find_syscall_hook(space, site, number) : 0;
 }

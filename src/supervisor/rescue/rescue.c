@@ -78,13 +78,16 @@ static void find_buffer_register(struct thread *thread)
 }
 
 /* A child that we had yet to hear of has a copy of its parent's probes. */
-static void release_child(const struct thread *parent)
+static void release_child(struct thread *parent)
 {
 	struct thread child = { .session = parent->session,
 				.process = parent->process,
 				.tid = tracee_event_tid(parent->tid),
 				.state = THREAD_STOPPED };
 	const struct undo_space *undo = thread_space(parent)->undo;
+	address_t birthplace = restore_way_out(undo, &thread_space(parent)->memory,
+					       logged_state(parent).buffer, thread_pc(parent))
+				       ?: thread_pc(parent);
 	struct memory memory;
 
 	if (!child.tid || thread_find(child.session, child.tid) || !await_stop(child.tid, new_deadline()))
@@ -93,6 +96,8 @@ static void release_child(const struct thread *parent)
 	restore_code(undo, &memory);
 	restore_stale_copy(undo, &memory);
 	memory_close(&memory);
+	if (restore_is_ours(undo, thread_pc(&child)))
+		thread_set_pc(&child, birthplace);
 	find_buffer_register(&child);
 	resume_thread(&child, RESUME_DETACH, 0);
 }
@@ -192,6 +197,8 @@ static void release(struct thread *thread, siginfo_t info)
 	contexts_abandon(thread, &info, &blocked);
 	if (thread->has_other_mask)
 		blocked = thread->blocked;
+	if (thread->is_new && thread->birthplace)
+		thread_set_pc(thread, thread->birthplace);
 	syscall_stop_abandon(thread);
 	if (can_drop(&info)) {
 		rewind_instruction(thread, &info);

@@ -13,6 +13,7 @@
 #include "supervisor/control/wakeups.h"
 #include "supervisor/events/tamper.h"
 #include "supervisor/front/front.h"
+#include "supervisor/hits/displace.h"
 #include "supervisor/hits/drain.h"
 #include "supervisor/hits/evacuate.h"
 #include "supervisor/hits/mailbox.h"
@@ -82,8 +83,7 @@ static enum resume choose_resume(struct thread *thread)
 	if (!thread->ring || !space->agent->dispatches || space_is_released(space) ||
 	    rings_need_stops(thread))
 		return RESUME_SYSCALL;
-	if ((thread->syscall_phase != SYSCALL_NONE && thread->syscall_phase != SYSCALL_RESTARTING) ||
-	    thread->stop.kind == STOP_CLONE)
+	if (thread->syscall_phase != SYSCALL_NONE && thread->syscall_phase != SYSCALL_RESTARTING)
 		return RESUME_SYSCALL;
 	return signal_shadow_is_harmless(thread, SIGSYS) && signal_gate_suits(thread) &&
 			       buffers_enable_dispatch(thread)
@@ -113,6 +113,7 @@ void dispatch_resume(struct thread *thread)
 	uninstall_leave(thread);
 	avoid_new_filter(thread);
 	confinement_check(thread);
+	signals_return_early(thread);
 	tables_update(thread_space(thread));
 	signal_shadow_brief_agent(thread);
 	observer_prepare(thread);
@@ -168,6 +169,7 @@ static void handle_stop(struct thread *thread)
 	wakeups_cancel(thread);
 	signal_shadow_hear_agent(thread);
 	signal_mask_restore(thread);
+	displace_note_stop(thread_space(thread));
 	loading_note_stop(thread);
 	if (thread->is_new)
 		lifecycle_begin(thread);

@@ -425,6 +425,7 @@ static void after_success(struct thread *thread, const struct syscall_call *call
 			mappings_refresh(thread);
 		break;
 	case EFFECT_ARCH_PRCTL:
+		thread->hardware_shadow_stack = SHADOW_STACK_UNASKED;
 		buffers_note_thread_pointer(thread);
 		break;
 	case EFFECT_CHDIR:
@@ -439,6 +440,7 @@ static void after_success(struct thread *thread, const struct syscall_call *call
 		confinement_note_filter(thread);
 		break;
 	case EFFECT_PRCTL:
+		thread->hardware_shadow_stack = SHADOW_STACK_UNASKED;
 		if ((int)call->arguments[0] == PR_SET_SECCOMP && call->arguments[1] == SECCOMP_MODE_FILTER)
 			sandbox_note_filter(thread, call->arguments[2]);
 		if ((int)call->arguments[0] == PR_SET_SECCOMP)

@@ -15,6 +15,7 @@
 #include "supervisor/events/descriptors.h"
 #include "supervisor/events/identity.h"
 #include "supervisor/events/runtime_calls.h"
+#include "supervisor/hits/slow_path.h"
 #include "supervisor/hits/syscall.h"
 #include "supervisor/objects/overrides.h"
 #include "supervisor/objects/semaphores.h"
@@ -75,6 +76,8 @@ void lifecycle_begin(struct thread *thread)
 	struct space *space = thread_space(thread);
 
 	thread->is_new = false;
+	if (thread->birthplace)
+		thread_set_pc(thread, thread->birthplace);
 	signal_shadow_note_mask(thread);
 	if (thread->origin == ORIGIN_CLONE && thread->tid == thread->process->pid)
 		signal_shadow_repair_inherited(thread);
@@ -150,6 +153,7 @@ static void announce(const struct thread *thread, enum event_kind kind, pid_t ch
 void lifecycle_clone(struct thread *thread)
 {
 	struct session *session = thread->session;
+	bool was_in_agent = slow_path_adopt_clone(thread);
 	struct clone_request request = effects_read_clone(thread);
 	pid_t tid = tracee_event_tid(thread->tid);
 	struct process *process = thread->process;
@@ -173,7 +177,9 @@ void lifecycle_clone(struct thread *thread)
 
 	child->undo->is_in_clone = true;
 	thread->undo->is_in_clone = false;
+	child->birthplace = was_in_agent ? thread_pc(thread) : 0;
 	child->buffer_register = thread->buffer_register;
+	child->hardware_shadow_stack = thread->hardware_shadow_stack;
 	memcpy(child->name, thread->name, sizeof child->name);
 	descriptors_note_clone(thread, child, request.flags);
 	child->blocked = thread->blocked;
@@ -188,6 +194,9 @@ void lifecycle_clone(struct thread *thread)
 		thread->syscall.lends_stack = request.flags & CLONE_VM;
 		agent_note_stack(process->space, child->shadow_stack.active);
 	}
+	/* A vfork's parent has yet to wait for its child. */
+	if (!(request.flags & CLONE_VFORK) && !thread->syscall.lends_stack && syscall_may_end_early(thread))
+		syscall_report_exit(thread, 0);
 	wait_queue_adopt(child);
 }
 
@@ -373,6 +382,7 @@ struct thread *lifecycle_exec(struct thread *thread)
 	     detaches = session->options->detaches_at_exec && !is_launch;
 	signal_mask_t ignored = signal_shadow_ignored(thread);
 
+	slow_path_adopt_exec(thread);
 	observer_note_exec(thread);
 	if (!detaches)
 		syscall_report_exit(thread, 0);

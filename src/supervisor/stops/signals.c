@@ -246,8 +246,9 @@ static bool is_ours(struct thread *thread, siginfo_t info)
 		confinement_give_up_traps(thread);
 		return true;
 	}
+	/* Its other fields say nothing of ours. */
 	if (displaced_code)
-		info.si_code = displaced_code;
+		info = (siginfo_t){ .si_signo = info.si_signo, .si_code = displaced_code };
 	if (!slow_path_handle(thread, &info) && !(info.si_signo == SIGTRAP && trap_handle(thread, &info))) {
 		if (displaced_code ||
 		    !(copies_mend_running(thread, &info) || uninstall_for_fault(thread, &info)))
@@ -294,13 +295,11 @@ void signals_leave_handler(struct thread *thread, address_t sp)
 		thread->replay = GPOINTER_TO_SIZE(replay);
 }
 
-void signals_return(struct thread *thread)
+static void return_to(struct thread *thread, address_t pc)
 {
 	struct space *space = thread_space(thread);
-	address_t pc = thread_pc(thread);
 	struct patch *patch = patch_at(space, pc);
 
-	signal_shadow_note_mask(thread);
 	signal_mask_note_return(thread);
 	if (thread->replay != pc)
 		thread->replay = 0;
@@ -308,4 +307,26 @@ void signals_return(struct thread *thread)
 	/* The code was patched while the handler ran. */
 	if (patch && (thread->replay || patch_is_inside(patch, pc)))
 		patch_remove(space, patch);
+}
+
+void signals_return(struct thread *thread)
+{
+	signal_shadow_note_mask(thread);
+	return_to(thread, thread_pc(thread));
+}
+
+void signals_return_early(struct thread *thread)
+{
+	const struct syscall_call *call = &thread->syscall;
+	struct memory_reader memory = thread_memory(thread);
+	signal_mask_t blocked;
+	address_t pc;
+
+	if (!syscall_may_end_early(thread) || call->rule->effect != EFFECT_SIGRETURN ||
+	    signal_mask_may_override(thread) || !call->rule->arch->read_signal_frame ||
+	    !call->rule->arch->read_signal_frame(call->sp, &memory, &pc, &blocked))
+		return;
+	syscall_report_exit(thread, 0);
+	thread->blocked = blocked & ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
+	return_to(thread, pc);
 }

@@ -14,3 +14,9 @@ void signals_leave_handler(struct thread *thread, address_t sp);
 
 /* At its exit, with the interrupted registers back. */
 void signals_return(struct thread *thread);
+
+/*
+ * If the thread is at that entry, does the work of the exit from what the signal's frame holds, which saves a
+ * stop. The thread must not be borrowed afterwards.
+ */
+void signals_return_early(struct thread *thread);

@@ -282,6 +282,7 @@ void task_table_renew_thread(struct thread *thread, struct space *space)
 	thread->replay = 0;
 	thread->has_made_room = thread->unblocks_trap = false;
 	thread->handler_step = HANDLER_STEP_NONE;
+	thread->hardware_shadow_stack = SHADOW_STACK_UNASKED;
 	thread->buffer_register = 0;
 	thread->dispatch = DISPATCH_UNSET;
 	thread->has_other_descriptors = false;

@@ -285,11 +285,19 @@ static uint64_t work_before_stop(struct thread *thread, uint64_t cpu_ns)
 				      is_kernels);
 }
 
+static bool is_exiting(const struct thread *thread)
+{
+	const struct thread_buffer *buffer = thread->ring ? thread->ring->buffer : NULL;
+
+	if (thread_is_in_syscall(thread))
+		return g_str_has_prefix(thread->syscall.rule->name ?: "", "exit");
+	return buffer && buffer->in_kernel && buffer->syscall_check == CHECK_EXIT;
+}
+
 /* With nothing to go by but the wall clock, as when the thread is dead. */
 static struct share guess_share(struct thread *thread, uint64_t gap_ns)
 {
-	if (thread->session->options->ignores_durations ||
-	    (thread_is_in_syscall(thread) && g_str_has_prefix(thread->syscall.rule->name ?: "", "exit")))
+	if (thread->session->options->ignores_durations || is_exiting(thread))
 		return (struct share){ 0 };
 
 	uint64_t own_ns = work_before_stop(thread, gap_ns);

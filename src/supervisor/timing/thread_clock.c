@@ -49,8 +49,8 @@ static bool may_make_detour(struct thread *thread, bool is_in_arena)
 	    (thread_get(thread, arch->registers.flags) & arch->isa->step_flag))
 		return false;
 	if (thread->stop.kind == STOP_SYSCALL)
-		return call->rule && call->rule->arch == arch && thread_pc(thread) == call->pc &&
-		       !call->restart_code && call->result != -EINTR;
+		return call->rule && call->rule->arch == arch && call->rule->effect != EFFECT_SIGRETURN &&
+		       thread_pc(thread) == call->pc && !call->restart_code && call->result != -EINTR;
 	return thread->stop.kind == STOP_SIGNAL && thread->cause != CAUSE_SIGNAL && is_in_arena;
 }
 

@@ -5,6 +5,9 @@
  * An indirect branch needs a register, so each address at which the agent goes on follows an instruction that
  * fetches x16 and x17, and the branch leads there. None of this code is in a guarded page, so it needs no bti.
  */
+#include <asm/mman.h>
+#include <asm/unistd.h>
+
 #include "buffer_offsets.h"
 
 /* Applies ldp or stp to pairs of registers and their places in the buffer, which x17 points to. */
@@ -18,7 +21,7 @@
 	.section .header, "ax"
 	.globl agent_header
 agent_header:
-	.irp label, entry, entered, in_c, abandon, committed, slow_trap, held, no_syscall, no_syscall, remote_syscall, no_syscall, no_syscall, no_syscall, no_syscall, agent_copy, copy_failed
+	.irp label, entry, entered, in_c, abandon, committed, slow_trap, held, no_syscall, no_syscall, remote_syscall, remote_share, no_syscall, no_syscall, no_syscall, no_syscall, agent_copy, copy_failed
 	.long \label - agent_header
 	.endr
 
@@ -93,6 +96,19 @@ no_syscall:
 
 remote_syscall:
 	svc #0
+	brk #0
+
+/* If the mmap fails, the madvise does too, since an error is no page's address. */
+remote_share:
+	svc #0
+	mov x3, x0
+	mov x2, #MADV_DONTFORK
+	mov x8, #__NR_madvise
+	svc #0
+	mov x0, x4
+	mov x8, #__NR_close
+	svc #0
+	mov x0, x3
 	brk #0
 
 /* The C code is built to leave x18 alone, so that the buffer can be found again even after a fault. */

@@ -3,6 +3,7 @@
  * the buffer, which GS points to. Nothing is written to the program's stack, not even below its red zone, and every
  * register and flag is put back. The labels are those of struct agent_header.
  */
+#include <asm/mman.h>
 #include <asm/unistd.h>
 
 #include "buffer_offsets.h"
@@ -12,7 +13,7 @@
 	.section .header, "ax"
 	.globl agent_header
 agent_header:
-	.irp label, entry, entered, in_c, abandon, committed, slow_trap, held, syscall, after_syscall, remote_syscall, resume, resume_end, own_syscall, after_own_syscall, agent_copy, copy_failed
+	.irp label, entry, entered, in_c, abandon, committed, slow_trap, held, syscall, after_syscall, remote_syscall, remote_share, resume, resume_end, own_syscall, after_own_syscall, agent_copy, copy_failed
 	.long \label - agent_header
 	.endr
 
@@ -115,7 +116,17 @@ held:
 syscall:
 	syscall
 after_syscall:
-	mov %rax, SLOT(0)
+	/*
+	 * A new thread has its maker's buffer, and must not write to it. The supervisor moves the thread before it
+	 * runs, unless the supervisor has died.
+	 */
+	mov %gs:BUFFER_SP, %rcx
+	not %rcx
+	lea 1(%rsp,%rcx), %rcx
+	jrcxz 2f
+	mov %gs:BUFFER_BIRTHPLACE, %rcx
+	jmp *%rcx
+2:	mov %rax, SLOT(0)
 	mov %rcx, SLOT(2)
 	save_scratch
 	movb $1, %gs:BUFFER_IN_SYSCALL
@@ -153,7 +164,21 @@ abandon:
 remote_syscall:
 	syscall
 	int3
-	ud2 /* the trap leaves the thread here, which must not be taken for the start of resume */
+	ud2 /* the trap leaves the thread here, which must not be taken for the start of what follows */
+
+/* If the mmap fails, the madvise does too, since an error is no page's address. */
+remote_share:
+	syscall
+	mov %rax, %rdi
+	mov $MADV_DONTFORK, %edx
+	mov $__NR_madvise, %eax
+	syscall
+	xchg %rdi, %r8
+	mov $__NR_close, %eax
+	syscall
+	mov %r8, %rax
+	int3
+	ud2
 
 /* Moves the registers that a syscall changes, or needs, to or from their places. */
 .macro scratch direction

@@ -52,6 +52,19 @@ static address_t saved_flags(const struct registers *registers)
 	return registers->words[WORD(rdx)] + offsetof(ucontext_t, uc_mcontext.gregs[REG_EFL]);
 }
 
+static bool read_signal_frame(address_t sp, const struct memory_reader *memory, address_t *pc,
+			      uint64_t *blocked)
+{
+	const size_t size = offsetof(ucontext_t, uc_sigmask) + sizeof *blocked;
+	ucontext_t frame;
+
+	if (memory->read(memory->context, sp, &frame, size) != size)
+		return false;
+	*pc = frame.uc_mcontext.gregs[REG_RIP];
+	memcpy(blocked, &frame.uc_sigmask, sizeof *blocked);
+	return true;
+}
+
 static bool has_hardware_shadow_stack(pid_t tid)
 {
 	uint64_t pointer;
@@ -101,6 +114,7 @@ static const struct arch x86_64 = {
 	.return_address = return_address,
 	.signal_stack = signal_stack,
 	.saved_flags = saved_flags,
+	.read_signal_frame = read_signal_frame,
 	.evaluate_getter = x86_evaluate_getter,
 	.has_hardware_shadow_stack = has_hardware_shadow_stack,
 };

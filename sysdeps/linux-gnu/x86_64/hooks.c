@@ -34,6 +34,7 @@ CHECK_OFFSET(clock.resumed_cpu, BUFFER_RESUMED_CPU);
 CHECK_OFFSET(clock.onward, BUFFER_CLOCK_ONWARD);
 CHECK_OFFSET(clock.scratch, BUFFER_CLOCK_SCRATCH);
 CHECK_OFFSET(head, BUFFER_HEAD);
+CHECK_OFFSET(birthplace, BUFFER_BIRTHPLACE);
 CHECK_OFFSET(ring, BUFFER_RING);
 
 #define CHECK(known, fact) _Static_assert((known) == (fact), #known)

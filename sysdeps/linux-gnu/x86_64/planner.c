@@ -324,6 +324,15 @@ static const char *plan_backwards(struct draft *best, const struct region *regio
 	return obstacle;
 }
 
+/* glibc ends the unwind entries of clone and clone3 just before their syscalls, where a new thread is born.
+ */
+static const struct region *region_before(struct survey *survey, const struct region *region, address_t site)
+{
+	const struct region *before = region->code.address == site ? survey_region(survey, site - 1) : NULL;
+
+	return before && before->is_sound && before->padding == site ? before : region;
+}
+
 /* A return that other code follows at once has no room of its own, so its window starts earlier. */
 static void plan_up_to_return(struct draft *best, const struct region *region, address_t site)
 {
@@ -401,7 +410,10 @@ const char *x86_plan_patch(const struct patch_request *request, struct patch_pla
 		return "the code around it cannot be decoded";
 
 	struct draft best = { .request = request };
-	const char *obstacle = (request->is_syscall ? plan_backwards : plan_forwards)(&best, region, site);
+	const char *obstacle =
+		request->is_syscall
+			? plan_backwards(&best, region_before(request->survey, region, site), site)
+			: plan_forwards(&best, region, site);
 
 	if (!best.count && first.flow == FLOW_RETURN)
 		plan_up_to_return(&best, region, site);

@@ -118,9 +118,10 @@ void window_add_syscall(struct window *window)
 
 bool window_is_confirmed(const struct window *window)
 {
+	address_t end = window->flow == FLOW_SYSCALL ? window->last : window->layout.moved_end;
 	struct x86_instruction instruction;
 
-	for (address_t at = window->claim.start; at < window->layout.moved_end; at = x86_end(&instruction))
+	for (address_t at = window->claim.start; at < end; at = x86_end(&instruction))
 		if (!x86_decode(code_from(window->region->code, at), &instruction))
 			return false;
 	return true;

@@ -52,6 +52,63 @@ SCENARIO(execs)
 	}
 }
 
+static void *tick_twice(void *unused)
+{
+	ticks(2);
+	return NULL;
+}
+
+SCENARIO(threads)
+{
+	ticks(200);
+	REPEAT(count())
+		thread_join(thread_start(tick_twice, NULL));
+}
+
+/* A thread must share its maker's signal actions. The last syscall is made from a place that is new. */
+SCENARIO(failing_threads)
+{
+	static char stack[4096];
+
+	REPEAT(count())
+		REQUIRE(syscall(SYS_clone, CLONE_THREAD, stack + sizeof stack, 0, 0, 0) < 0 &&
+			errno == EINVAL);
+	REQUIRE(getppid() > 0);
+}
+
+SCENARIO(path_search)
+{
+	REPEAT(count())
+		execl("missing", "missing", NULL);
+	execl("/bin/echo", "echo", "found", NULL);
+	_exit(1);
+}
+
+/* The handler's return blocks SIGTRAP, or unblocks it. */
+static void flip_trap(int signal, siginfo_t *info, void *context)
+{
+	sigset_t *mask = &((ucontext_t *)context)->uc_sigmask;
+
+	(sigismember(mask, SIGTRAP) ? sigdelset : sigaddset)(mask, SIGTRAP);
+}
+
+static bool is_trap_blocked(void)
+{
+	sigset_t mask;
+
+	return sigprocmask(SIG_BLOCK, NULL, &mask) == 0 && sigismember(&mask, SIGTRAP);
+}
+
+/* After an odd count, the calls from new places meet traps while SIGTRAP is blocked. */
+SCENARIO(handlers)
+{
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_sigaction = flip_trap, .sa_flags = SA_SIGINFO }, NULL);
+	ticks(200);
+	REPEAT(count())
+		raise(SIGUSR1);
+	REQUIRE(sysconf(_SC_PAGESIZE) > 0 && is_trap_blocked() == count() % 2);
+}
+
 SCENARIO(mappings)
 {
 	sigset_t one;

@@ -137,6 +137,22 @@ size_t dynamic_symbol_count(const struct module *module)
 	return cursor_unsigned(&chains, 4);
 }
 
+bool dynamic_may_use(struct module *module, const char *prefix)
+{
+	size_t count = dynamic_symbol_count(module), i = 1;
+	GElf_Sym symbol;
+
+	/* The count leaves out the imports if nothing is exported. They come first then, after any local
+	 * symbols. */
+	for (; gelf_getsym(module->dynamic_symbols, (int)i, &symbol) &&
+	       (i < count || symbol.st_shndx == SHN_UNDEF || GELF_ST_BIND(symbol.st_info) == STB_LOCAL);
+	     i++)
+		if (symbol.st_shndx == SHN_UNDEF &&
+		    g_str_has_prefix(dynamic_string(module, symbol.st_name), prefix))
+			return true;
+	return !dynamic_has(module, DT_NEEDED) && !dynamic_has(module, DT_SONAME);
+}
+
 bool dynamic_symbol_is_old(const struct module *module, size_t index)
 {
 	struct cursor version = cursor_after(module->dynamic_versions, index * 2);

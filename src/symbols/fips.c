@@ -83,10 +83,24 @@ static void add_go_markers(struct module *module, GArray *markers)
 	}
 }
 
+/* Going through the symbols would touch the names in no order, which takes many times longer. */
+static bool may_name_marker(const void *names, size_t size)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(sets); i++) {
+		if (size && memmem(names, size, sets[i].symbols[0], strlen(sets[i].symbols[0])))
+			return true;
+	}
+	return false;
+}
+
 static GArray *find_markers(struct module *module)
 {
 	GArray *markers = g_array_new(false, false, sizeof(struct marker));
-	size_t names = 0, count = dynamic_symbol_count(module);
+	struct code strings = module->dynamic_strings.rest;
+	size_t names = 0,
+	       count = may_name_marker(strings.bytes, MIN(strings.size, dynamic_value(module, DT_STRSZ)))
+			       ? dynamic_symbol_count(module)
+			       : 0;
 	Elf_Data *table = functions_table(module, &names);
 	GElf_Sym symbol;
 
@@ -192,30 +206,14 @@ static address_t find_string(const struct module *module, const char *text)
 	return 0;
 }
 
-/* The search reads the whole file. A module that has BoringSSL imports this function, unless it is static. */
-static bool may_have_boringssl(struct module *module)
-{
-	size_t count = dynamic_symbol_count(module), i = 1;
-	GElf_Sym symbol;
-
-	/* The count leaves out the imports if nothing is exported. They come first then, after any local
-	 * symbols. */
-	for (; gelf_getsym(module->dynamic_symbols, (int)i, &symbol) &&
-	       (i < count || symbol.st_shndx == SHN_UNDEF || GELF_ST_BIND(symbol.st_info) == STB_LOCAL);
-	     i++)
-		if (symbol.st_shndx == SHN_UNDEF &&
-		    strcmp(dynamic_string(module, symbol.st_name), "pthread_rwlock_wrlock") == 0)
-			return true;
-	return !dynamic_has(module, DT_NEEDED) && !dynamic_has(module, DT_SONAME);
-}
-
 /*
  * Stripping removes BoringSSL's markers, and so does Go's build of it. The function that checks the hash lies
  * inside the module. It takes the addresses of both ends, and then passes its own name to a helper.
  */
 static void exclude_by_integrity_test(struct module *module)
 {
-	address_t name = module->machine->address_taken && may_have_boringssl(module)
+	/* The search reads the whole file, so a module must first show a sign of BoringSSL. */
+	address_t name = module->machine->address_taken && dynamic_may_use(module, "pthread_rwlock_wrlock")
 				 ? find_string(module, "FIPS integrity test")
 				 : 0;
 

@@ -6,6 +6,14 @@
 #include "symbols/dwarf/die.h"
 #include "symbols/internal.h"
 
+bool functions_may_include(const GElf_Sym *raw)
+{
+	int type = GELF_ST_TYPE(raw->st_info);
+
+	return raw->st_shndx != SHN_UNDEF && raw->st_shndx != SHN_ABS &&
+	       (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE);
+}
+
 /* Adds an ELF symbol, if it can be a function. entries_settle has the last word. */
 static void add_symbol(struct module *module, GArray *symbols, const char *name, const GElf_Sym *raw,
 		       unsigned flags)
@@ -13,8 +21,7 @@ static void add_symbol(struct module *module, GArray *symbols, const char *name,
 	int type = GELF_ST_TYPE(raw->st_info), binding = GELF_ST_BIND(raw->st_info);
 
 	name = module_admit_name(module, name);
-	if (!*name || raw->st_shndx == SHN_UNDEF || raw->st_shndx == SHN_ABS ||
-	    (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE))
+	if (!*name || !functions_may_include(raw))
 		return;
 
 	/* Go's names may hold an "@" too, but only after a dot or a slash. */
@@ -30,7 +37,7 @@ static void add_symbol(struct module *module, GArray *symbols, const char *name,
 	g_array_append_val(symbols, symbol);
 }
 
-static bool add_dynamic_symbol(struct module *module, GArray *symbols, size_t index)
+bool functions_add_dynamic(struct module *module, GArray *symbols, size_t index)
 {
 	unsigned flags = dynamic_symbol_is_old(module, index) ? SYMBOL_OLD_VERSION : 0;
 	GElf_Sym raw;
@@ -47,7 +54,7 @@ static void add_dynamic_symbols(struct module *module, GArray *symbols)
 {
 	size_t count = dynamic_symbol_count(module);
 
-	for (size_t i = 1; i < count && add_dynamic_symbol(module, symbols, i); i++)
+	for (size_t i = 1; i < count && functions_add_dynamic(module, symbols, i); i++)
 		continue;
 }
 
@@ -172,7 +179,7 @@ GArray *functions_ifuncs(struct module *module)
 
 	for (size_t i = 1; i < count; i++) {
 		if (is_ifunc(module->dynamic_symbols, i))
-			add_dynamic_symbol(module, symbols, i);
+			functions_add_dynamic(module, symbols, i);
 	}
 	entries_settle(module, symbols);
 	return symbols;
@@ -270,9 +277,27 @@ static const struct symbol *find_containing(GArray *symbols, address_t address)
 	return NULL;
 }
 
+static bool names_only_exports(struct module *module)
+{
+	static const char *const others[] = { ".symtab", ".gnu_debugdata", ".debug_info", ".zdebug_info" };
+	GElf_Shdr header;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+		if (module_section(module, others[i], &header))
+			return false;
+	}
+	if (module->dwarf_reader || go_is_present(module))
+		return false;
+	debugfile_take_downloads(module);
+	return module->debug_file.fd < 0;
+}
+
 const struct symbol *module_symbol_at(struct module *module, address_t address)
 {
-	return find_containing(functions_all(module), address);
+	bool is_sparse = !module->all_symbols && (module->clusters || names_only_exports(module));
+	GArray *symbols = is_sparse ? clusters_find(module, address) : functions_all(module);
+
+	return symbols ? find_containing(symbols, address) : NULL;
 }
 
 const struct symbol *module_symbols_at(struct module *module, address_t address, size_t *count)
@@ -338,7 +363,7 @@ static bool index_namesakes(struct module *module, const char *name)
 	unsigned known = g_hash_table_size(module->by_name);
 
 	for (size_t i = 0; i < indexes->len; i++)
-		add_dynamic_symbol(module, symbols, g_array_index(indexes, uint64_t, i));
+		functions_add_dynamic(module, symbols, g_array_index(indexes, uint64_t, i));
 	entries_settle(module, symbols);
 	index_by_name(module, symbols);
 	if (g_hash_table_size(module->by_name) > known)

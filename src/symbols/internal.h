@@ -48,11 +48,12 @@ struct module {
 	struct cursor dynamic, dynamic_strings, dynamic_versions;
 	Elf_Data *dynamic_symbols;
 
-	GArray *own_symbols;  /* struct symbol: those that this file alone reveals */
-	GArray *all_symbols;  /* struct symbol: with those of the debug information */
-	GArray *unnamed;      /* struct symbol */
-	GHashTable *by_name;  /* name -> element of own_symbols or of one of namesakes */
-	GPtrArray *namesakes; /* a GArray of struct symbol for each name that was looked up alone */
+	GArray *own_symbols;	   /* struct symbol: those that this file alone reveals */
+	GArray *all_symbols;	   /* struct symbol: with those of the debug information */
+	struct clusters *clusters; /* serves in place of those two, until they are needed whole */
+	GArray *unnamed;	   /* struct symbol */
+	GHashTable *by_name;	   /* name -> element of own_symbols or of one of namesakes */
+	GPtrArray *namesakes;	   /* a GArray of struct symbol for each name that was looked up alone */
 	bool has_all_names;
 	GArray *imports; /* struct import */
 	GArray *targets; /* address_t */
@@ -137,6 +138,10 @@ size_t dynamic_symbol_count(const struct module *module);
  */
 bool dynamic_find_namesakes(const struct module *module, const char *name, GArray *indexes);
 
+/* Whether the module imports a symbol whose name has this prefix, or is static and so could have it built in.
+ */
+bool dynamic_may_use(struct module *module, const char *prefix);
+
 /* Whether only programs linked against an older version of the library get this symbol. */
 bool dynamic_symbol_is_old(const struct module *module, size_t index);
 
@@ -192,6 +197,12 @@ void v8_exclude_builtins(struct module *module);
 /* The file's own symbol table, or NULL, and the index of the section with its names. */
 Elf_Data *functions_table(const struct module *module, size_t *names);
 
+/* Whether a symbol's type and section are those that a function can have. */
+bool functions_may_include(const GElf_Sym *raw);
+
+/* Adds a dynamic symbol to the candidates, if it can be a function. False if there is none with the index. */
+bool functions_add_dynamic(struct module *module, GArray *symbols, size_t index);
+
 /* The functions that are known without opening a debug file. */
 GArray *functions_own(struct module *module);
 
@@ -200,6 +211,12 @@ GArray *functions_ifuncs(struct module *module);
 
 /* Finds a symbol of the file's own symbol table, by name and type (STT_TLS, ...). */
 bool functions_raw_symbol(const struct module *module, const char *name, int type, GElf_Sym *symbol);
+
+/* clusters.c */
+
+/* Some of the exported functions, among them any that contains address. May be NULL. */
+GArray *clusters_find(struct module *module, address_t address);
+void clusters_free(struct clusters *clusters);
 
 /* entries.c */
 

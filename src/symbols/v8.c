@@ -90,7 +90,13 @@ static bool find_code(const struct module *module, const struct layout *layout, 
 	return false;
 }
 
-static bool find_by_layout(const struct module *module, struct range *range)
+/* V8 cannot do without mprotect. A build in several libraries has that in another part of V8. */
+static bool may_hold_v8(struct module *module)
+{
+	return dynamic_may_use(module, "mprotect") || dynamic_may_use(module, "_ZN2v8");
+}
+
+static bool find_by_layout(struct module *module, struct range *range)
 {
 	size_t code_size = 0, searches = 0;
 	struct layout layout;
@@ -98,7 +104,7 @@ static bool find_by_layout(const struct module *module, struct range *range)
 
 	for (size_t i = 0; i < module->code->len; i++)
 		code_size += g_array_index(module->code, struct code, i).size;
-	if (code_size < HOST_SIZE_MIN || !module_section(module, ".rodata", &header))
+	if (code_size < HOST_SIZE_MIN || !may_hold_v8(module) || !module_section(module, ".rodata", &header))
 		return false;
 
 	struct cursor rest = module_cursor(module, header.sh_addr);

@@ -145,7 +145,8 @@ static struct edition *edition_new(struct catalog *catalog, const struct abi *ab
 	edition->catalog = catalog;
 	edition->abi = abi;
 	edition->cache = prototype_cache_new(&(struct prototype_cache_options){
-		catalog->pool, abi, catalog->outlines, locate, complain, catalog, catalog->circumstances });
+		catalog->pool, abi, catalog->outlines, locate, complain, catalog, catalog->circumstances,
+		catalog->search.directories[TIER_SHIPPED]->pdata[0] });
 	edition->files = g_ptr_array_new();
 	for (int tier = 0; tier < TIER_COUNT; tier++)
 		edition->libraries[tier] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -196,6 +196,37 @@ START_TEST(knows_the_c_library)
 }
 END_TEST
 
+/* Without its build ID and its link, no debug file can be found for the copy. */
+START_TEST(settles_a_few_exports_as_it_would_all)
+{
+	workshop_enter();
+	g_free(workshop_ask(
+		"objcopy -S -R .note.gnu.build-id -R .gnu_debuglink $(gcc -print-file-name=libc.so.6) bare"));
+
+	g_autoptr(Module) whole = workshop_open("bare");
+	g_autoptr(Module) sparse = workshop_open("bare");
+	size_t count;
+	const struct symbol *symbols = module_symbols(whole, &count);
+
+	ck_assert_uint_gt(count, 1000);
+	for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+		address_t end = symbol->address + symbol->size;
+		const address_t asked[] = { symbol->address - 1, symbol->address, end - 1, end };
+
+		for (size_t i = 0; i < G_N_ELEMENTS(asked); i++) {
+			const struct symbol *expected = module_symbol_at(whole, asked[i]);
+			const struct symbol *found = module_symbol_at(sparse, asked[i]);
+
+			if (expected
+				    ? !found || strcmp(found->name, expected->name) != 0 ||
+					      found->size != expected->size || found->flags != expected->flags
+				    : found != NULL)
+				ck_abort_msg("they differ near %s", symbol->name);
+		}
+	}
+}
+END_TEST
+
 START_TEST(finds_the_bias_of_a_mapping)
 {
 	g_autoptr(Module) module = workshop_build("clang -fuse-ld=lld" SHAPES);
@@ -384,6 +415,6 @@ END_TEST
 
 UNIT_SUITE("module", reads_every_linkers_output, names_a_static_programs_ifunc_slots,
 	   sees_a_wish_for_the_bounds_of_the_code, looks_up_each_export_alone, needs_no_section_headers,
-	   knows_the_c_library, finds_the_bias_of_a_mapping, finds_landing_pads_and_stored_labels,
-	   reads_stripped_go, finds_the_goroutine_among_c_variables,
+	   knows_the_c_library, settles_a_few_exports_as_it_would_all, finds_the_bias_of_a_mapping,
+	   finds_landing_pads_and_stored_labels, reads_stripped_go, finds_the_goroutine_among_c_variables,
 	   tells_a_plugins_functions_from_its_variables, refuses_what_cannot_run, survives_damage)

@@ -25,7 +25,7 @@ struct prototype_file {
 	unsigned next_importer, next_declaration; /* where the next import is looked for */
 	struct prototype_file *lender;
 	unsigned complaints, steps;
-	bool checked;
+	bool checked, is_shipped;
 };
 
 struct prototype_cache {
@@ -84,6 +84,8 @@ struct prototype_file *prototype_cache_open(struct prototype_cache *cache, const
 	}
 	file = g_new0(struct prototype_file, 1);
 	file->path = g_strdup(path);
+	file->is_shipped =
+		g_str_has_prefix(path, cache->options.shipped) && path[strlen(cache->options.shipped)] == '/';
 	file->outline = outline;
 	file->entries = g_new0(struct entry, outline->declarations->len);
 	g_hash_table_insert(cache->files, g_steal_pointer(&key), file);
@@ -257,7 +259,9 @@ static const struct type *find_type(struct parser *parser, const char *name, boo
 {
 	const struct reading *reading = parser->context;
 	struct prototype_cache *cache = reading->cache;
-	struct entry *entry = find_type_entry(cache, reading->file, name);
+	struct entry *entry = reading->file->is_shipped && parse_is_builtin(name)
+				      ? NULL
+				      : find_type_entry(cache, reading->file, name);
 
 	if (!entry)
 		return NULL;

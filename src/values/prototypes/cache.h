@@ -23,6 +23,11 @@ struct prototype_cache_options {
 	void (*complain)(void *context, const char *message);
 	void *context;
 	struct circumstances circumstances;
+	/*
+	 * The folder of our own files. None of them redefines a built-in type, so their imports need not be
+	 * read to learn what one means.
+	 */
+	const char *shipped;
 };
 
 struct prototype_cache *prototype_cache_new(const struct prototype_cache_options *options);

@@ -90,18 +90,33 @@ static bool is_named(const char *name, const char *known)
 	return *name == *known && strcmp(name, known) == 0;
 }
 
-const struct type *parse_builtin(struct parser *parser, const char *name)
+/* The result has no name if there is none. */
+static struct builtin find(const char *name)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(integers); i++) {
 		bool is_signed = is_named(name, integers[i].signed_name);
 
 		if (is_signed || (*name && is_named(name, integers[i].unsigned_name)))
-			return make(parser, &(struct builtin){ name, TYPE_INTEGER, integers[i].size,
-							       DISPLAY_PLAIN, is_signed });
+			return (struct builtin){ name, TYPE_INTEGER, integers[i].size, DISPLAY_PLAIN,
+						 is_signed };
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(builtins); i++)
 		if (is_named(name, builtins[i].name))
-			return make(parser, &builtins[i]);
+			return builtins[i];
+	return (struct builtin){ 0 };
+}
+
+bool parse_is_builtin(const char *name)
+{
+	return find(name).name;
+}
+
+const struct type *parse_builtin(struct parser *parser, const char *name)
+{
+	struct builtin builtin = find(name);
+
+	if (builtin.name)
+		return make(parser, &builtin);
 	return strcmp(name, "generic_family") == 0 ? parser_generic_family(parser) : NULL;
 }
 

@@ -54,6 +54,7 @@ const struct type *parse_typedef(struct parser *parser);
 /* The rest is what the parse_*.c files share. */
 
 const struct type *parse_type(struct parser *parser);
+bool parse_is_builtin(const char *name);
 const struct type *parse_builtin(struct parser *parser,
 				 const char *name);	   /* NULL if there is none so named */
 const struct type *parse_c_integer(struct parser *parser); /* NULL if none starts here */

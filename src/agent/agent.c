@@ -142,21 +142,35 @@ static void note_deferral(void *context)
 	((struct draft *)context)->overflowed = true;
 }
 
+static OUT_OF_LINE uint32_t run_plan(struct draft *draft, const struct plan *plan, address_t bias,
+				     struct capture entry, uint8_t *out)
+{
+	struct register_values *registers = &draft->buffer->registers;
+	uint32_t room = (uint8_t *)draft->record + RECORD_MAX - out;
+	uint32_t size = plan->is_light && room > 2 * LIGHT_CAPTURE_MAX
+				? light_capture(plan, registers, entry, out)
+				: 0;
+
+	if (size)
+		return size;
+
+	struct capture_source source = { registers,	      bias,    { read_memory, draft },
+					 describe_descriptor, look_up, note_deferral };
+
+	cpu_save_wide(registers, plan->register_groups);
+	return capture_run(plan, &source, entry, out, room);
+}
+
 static IN_LINE struct capture draft_capture(struct draft *draft, const struct recipe *recipe, int phase,
 					    address_t bias, struct capture entry)
 {
 	const struct plan *plan = at(recipe->plans[phase]);
 	struct record_capture *header = (struct record_capture *)((uint8_t *)draft->record + draft->size);
-	struct capture_source source = { &draft->buffer->registers, bias,    { read_memory, draft },
-					 describe_descriptor,	    look_up, note_deferral };
 
 	if (!plan || draft->overflowed)
 		return (struct capture){ 0 };
-	uint32_t room = RECORD_MAX - draft->size - sizeof *header;
-
-	cpu_save_wide(&draft->buffer->registers, plan->register_groups);
 	header->callee = recipe->callee;
-	header->size = capture_run(plan, &source, entry, (uint8_t *)(header + 1), room);
+	header->size = run_plan(draft, plan, bias, entry, (uint8_t *)(header + 1));
 	draft->size += sizeof *header + record_padded(header->size);
 	draft->overflowed |= draft->size + sizeof *header >= RECORD_MAX;
 	return (struct capture){ (const uint8_t *)(header + 1), header->size };
@@ -239,7 +253,7 @@ static inline bool enter_lightly(struct thread_buffer *buffer, const struct reci
 	struct record_detail *detail = (struct record_detail *)(record + 1);
 	struct record_capture *header = (struct record_capture *)(detail + 1);
 	uint8_t *out = (uint8_t *)(header + 1);
-	uint32_t size = light_capture(plan, &buffer->registers, out);
+	uint32_t size = light_capture(plan, &buffer->registers, (struct capture){ 0 }, out);
 
 	if (!size)
 		return false;

@@ -5,67 +5,133 @@
 #include "agent_cpu.h"
 #include "values/capture/capture_run.h"
 
+#define LIGHT_IN_LINE inline __attribute__((always_inline))
+
+struct light_run {
+	struct capture_frame arguments, result;
+	uint8_t *out;
+	uint32_t used;
+};
+
 /* Whether memory can be mapped there at all. */
 static inline bool is_user_address(address_t address)
 {
 	return address >= AGENT_PAGE && address < CPU_ADDRESS_LIMIT;
 }
 
-/* Returns the size of the block that the step makes, or 0 if the string is one for capture_run(). */
-static inline uint32_t capture_string(const struct step *step, address_t address, struct block *block)
+/* Each of these returns false if it has met something that only capture_run() can handle. */
+
+/* Reads up to *count bytes, and leaves in it how many come before a NUL. */
+static LIGHT_IN_LINE bool light_read_string(address_t address, uint8_t *bytes, uint32_t *count)
 {
 	const uint64_t ones = 0x0101010101010101;
-	uint8_t *bytes = (uint8_t *)(block + 1);
-	uint32_t wanted = step->limit + 1, length = 0;
+	uint32_t length = 0;
 
-	if (!is_user_address(address) || address % AGENT_PAGE + record_padded(wanted) > AGENT_PAGE)
-		return 0;
-	for (uint64_t word, zeros = 0; !zeros && length < wanted;) {
+	if (address % AGENT_PAGE + record_padded(*count) > AGENT_PAGE)
+		return false;
+	for (uint64_t word, zeros = 0; !zeros && length < *count;) {
 		if (!agent_copy(&word, address + length, sizeof word))
-			return 0;
+			return false;
 		__builtin_memcpy(bytes + length, &word, sizeof word);
 		zeros = (word - ones) & ~word & (ones << 7);
 		length += zeros ? (unsigned)__builtin_ctzll(zeros) / 8 : sizeof word;
 	}
-	*block = (struct block){ .owner = step->offset,
-				 .kind = BLOCK_TARGET,
-				 .size = length < wanted ? length : step->limit,
-				 .flags = length < wanted ? 0 : BLOCK_CUT };
-	return sizeof *block + block->size;
+	*count = least(*count, length);
+	return true;
 }
 
-/* The same for flat data. */
-static inline uint32_t capture_flat(const struct step *step, address_t address, struct block *block)
+static LIGHT_IN_LINE bool light_length(const struct light_run *run, const struct step *step, uint64_t *length)
 {
-	if (!is_user_address(address) || !agent_copy(block + 1, address, step->size))
-		return 0;
-	*block = (struct block){ .owner = step->offset, .kind = BLOCK_TARGET, .size = step->size };
-	return sizeof *block + step->size;
+	const struct operation *operation = step_operations(step);
+
+	*length = step->kind == STEP_TARGET ? step->size : UINT64_MAX;
+	return !step->operation_count ||
+	       (frame_load(operation->frame == FRAME_RESULT ? &run->result : &run->arguments,
+			   operation->value, operation->shape, length) &&
+		(int64_t)*length >= 0);
 }
 
-/* out has room for the plan's capture_max. Returns the size of the capture, or 0 if it is one for
- * capture_run(). */
-static inline uint32_t light_capture(const struct plan *plan, struct register_values *registers, uint8_t *out)
+/* Adds the block for the step's pointer, unless that is null. */
+static LIGHT_IN_LINE bool light_add_block(struct light_run *run, const struct step *step,
+					  const struct capture_frame *frame)
+{
+	struct block *block = (struct block *)(run->out + run->used);
+	uint32_t limit = step->kind == STEP_TARGET ? step->size : step->limit;
+	address_t address = 0;
+	uint64_t length;
+
+	frame_load_word(frame, step->offset, sizeof address, &address);
+	if (!address)
+		return true;
+	if (!is_user_address(address) || !light_length(run, step, &length))
+		return false;
+	if (step->flags & STEP_TERMINATED) {
+		uint32_t count = least(length, limit + 1);
+
+		if (!light_read_string(address, (uint8_t *)(block + 1), &count))
+			return false;
+		length = count;
+	} else if (!agent_copy(block + 1, address, least(length, limit))) {
+		return false;
+	}
+	*block = (struct block){ .owner = frame->owner + step->offset,
+				 .kind = BLOCK_TARGET,
+				 .size = least(length, limit),
+				 .flags = length > limit ? BLOCK_CUT : 0 };
+	run->used += sizeof *block + least(length, limit);
+	return true;
+}
+
+static LIGHT_IN_LINE bool light_follow(struct light_run *run, const struct step *step,
+				       const struct capture_frame *frame)
+{
+	uint32_t start = run->used + sizeof(struct block);
+
+	if (!light_add_block(run, step, frame))
+		return false;
+
+	struct capture_frame target = { .bytes = run->out + start, .size = step->size, .owner = start };
+
+	for (const struct step *child = step_children(step); child < step_next(step) && run->used > start;
+	     child = step_next(child)) {
+		if (!light_add_block(run, child, &target))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * out has room for the plan's capture_max, and a word more. Returns the size of the capture, or 0 if it is
+ * one for capture_run().
+ */
+static LIGHT_IN_LINE uint32_t light_capture(const struct plan *plan, struct register_values *registers,
+					    struct capture entry, uint8_t *out)
 {
 	const struct plan_head *head = (const struct plan_head *)plan->steps;
 	const struct step *step = (const struct step *)((const struct move *)(head + 1) + head->piece_count);
+	const struct step *end = (const struct step *)((const uint8_t *)plan + plan->size);
 
 	cpu_save_wide(registers, plan->register_groups);
 
-	uint32_t size = capture_registers(plan, registers, out);
+	struct capture_frame fixed = { .bytes = out, .size = capture_registers(plan, registers, out) };
+	struct light_run run = { fixed, fixed, out, fixed.size };
+	const struct step *arguments_end = step;
 
-	for (address_t address; (const uint8_t *)step < (const uint8_t *)plan + plan->size; step++) {
-		__builtin_memcpy(&address, out + step->offset, sizeof address);
-		if (!address)
-			continue;
-
-		struct block *block = (struct block *)(out + size);
-		uint32_t added = step->kind == STEP_TARGET ? capture_flat(step, address, block)
-							   : capture_string(step, address, block);
-
-		if (!added)
+	if (step == end)
+		return run.used;
+	if (head->at_exit) {
+		if (plan_has_failed(head, registers))
 			return 0;
-		size += added;
+		run.arguments = (struct capture_frame){ entry.bytes, least(entry.size, plan->kept),
+							.owner = OWNER_AT_ENTRY };
 	}
-	return size;
+	if (step->kind == STEP_ARGUMENTS) {
+		arguments_end = step_next(step);
+		step = step_children(step);
+	}
+	for (; step < end; step = step_next(step)) {
+		if (!light_follow(&run, step, step < arguments_end ? &run.arguments : &run.result))
+			return 0;
+	}
+	return run.used;
 }

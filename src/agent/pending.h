@@ -52,8 +52,7 @@ static inline void pending_fill(struct pending *entry, address_t return_address,
 	entry->return_address = return_address;
 	entry->recipe = recipe;
 	entry->kept_size = kept.size;
-	for (uint32_t i = 0; i < kept.size; i++)
-		entry->kept[i] = kept.bytes[i];
+	__builtin_memcpy(entry->kept, kept.bytes, kept.size);
 }
 
 static inline bool pending_keeps(const struct pending *entry, struct capture kept)

@@ -140,13 +140,14 @@ static char *locate(void *context, const struct abi *abi, const char *name, cons
 
 static struct edition *edition_new(struct catalog *catalog, const struct abi *abi)
 {
+	const GPtrArray *shipped = catalog->search.directories[TIER_SHIPPED];
 	struct edition *edition = g_new0(struct edition, 1);
 
 	edition->catalog = catalog;
 	edition->abi = abi;
 	edition->cache = prototype_cache_new(&(struct prototype_cache_options){
 		catalog->pool, abi, catalog->outlines, locate, complain, catalog, catalog->circumstances,
-		catalog->search.directories[TIER_SHIPPED]->pdata[0] });
+		shipped->len ? shipped->pdata[0] : NULL });
 	edition->files = g_ptr_array_new();
 	for (int tier = 0; tier < TIER_COUNT; tier++)
 		edition->libraries[tier] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -1,7 +1,10 @@
 /* The prototype language: what each form shows, and what is said of a bad one. */
 #include <errno.h>
+#include <glob.h>
 
 #include "linux-gnu/arch.h"
+#include "values/prototypes/outline.h"
+#include "values/prototypes/parser.h"
 #include "values_support.h"
 
 static const char *shown(const char *prototypes, uint64_t a, uint64_t b, uint64_t c)
@@ -293,8 +296,28 @@ START_TEST(shipped_files_have_no_errors)
 }
 END_TEST
 
+START_TEST(no_shipped_file_redefines_a_built_in_type)
+{
+	glob_t files;
+
+	ck_assert_int_eq(glob(SOURCE_DIR "/etc/{,*/}*.conf", GLOB_BRACE, NULL, &files), 0);
+	for (size_t i = 0; i < files.gl_pathc; i++) {
+		struct outline *outline = outline_read(files.gl_pathv[i], NULL);
+		const struct declaration *all = (const struct declaration *)outline->declarations->data;
+
+		for (size_t j = 0; j < outline->declarations->len; j++) {
+			if (all[j].kind == DECLARATION_TYPE && parse_is_builtin(all[j].name))
+				ck_abort_msg("%s redefines %s", files.gl_pathv[i], all[j].name);
+		}
+		outline_free(outline);
+	}
+	globfree(&files);
+}
+END_TEST
+
 UNIT_SUITE("prototypes", integers_keep_their_width_and_sign, ltrace_lenses_work, a_plus_delays_the_rest,
 	   enums_and_flags_fall_back_to_numbers, structs_are_laid_out_as_in_c, recursive_types_end,
 	   variants_choose_drop_and_rename, expressions_have_the_precedence_of_c,
 	   failure_tests_ignore_stale_bits, files_as_people_save_them, bad_declarations_say_where_and_what,
-	   absurd_declarations_end_quickly, no_prefix_of_a_declaration_is_fatal, shipped_files_have_no_errors)
+	   absurd_declarations_end_quickly, no_prefix_of_a_declaration_is_fatal, shipped_files_have_no_errors,
+	   no_shipped_file_redefines_a_built_in_type)

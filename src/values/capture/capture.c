@@ -153,7 +153,8 @@ static bool evaluate_length(const struct run *run, const struct step *step, cons
 }
 
 /* Runs the step's children on each of the elements that fill all of the frame. */
-static void run_elements(struct run *run, const struct step *step, struct capture_frame all)
+static inline __attribute__((always_inline)) void run_elements(struct run *run, const struct step *step,
+							       struct capture_frame all)
 {
 	const struct step *first = step_children(step), *end = step_next(step);
 
@@ -421,13 +422,10 @@ __attribute__((noinline)) static uint32_t run_rest(const struct plan *plan, cons
 	run.arguments.bytes = run.result.bytes = out;
 	run.arguments.size = run.result.size = head->fixed_size;
 	if (head->at_exit) {
-		uint64_t result = source->registers->general[head->result_register];
-
 		run.arguments.bytes = entry.bytes;
 		run.arguments.size = least(entry.size, plan->kept);
 		run.arguments.owner = OWNER_AT_ENTRY;
-		run.failed = head->can_fail &&
-			     (result & head->failure_mask) - head->failure_low <= head->failure_span;
+		run.failed = plan_has_failed(head, source->registers);
 	}
 	for (; move < moves_end; move++)
 		run_move(&run, move);

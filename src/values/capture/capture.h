@@ -11,6 +11,7 @@
 
 enum {
 	CAPTURE_KEPT_MAX = 192,	    /* an exit plan reads at most this much of the entry's capture */
+	LIGHT_CAPTURE_MAX = 4096,   /* see is_light */
 	CAPTURE_STACK_MAX = 8 << 10 /* capture_run() needs at most this much stack */
 };
 
@@ -27,8 +28,9 @@ struct plan {
 	uint8_t register_groups;    /* enum register_group */
 	bool describes_descriptors; /* it calls describe_descriptor */
 	bool notes_addresses;	    /* its captures may have a BLOCK_SYMBOL or a BLOCK_TYPE_NAME */
-	bool is_light; /* it only copies words of the registers, and short strings or flat data that those
-			  point to */
+	/* It only copies words of the registers, and short strings, buffers or flat data within two pointers
+	 * of those. */
+	bool is_light;
 	uint32_t steps[];
 };
 

@@ -1,6 +1,6 @@
 #include "values/capture/conversion.h"
 
-enum { WINDOW_SIZE = 128, PAGE_SIZE_MIN = 4096, NUMBER_MAX = 1 << 24, WIDE_CHARACTER_SIZE = 4 };
+enum { WINDOW_SIZE = 64, PAGE_SIZE_MIN = 4096, NUMBER_MAX = 1 << 24, WIDE_CHARACTER_SIZE = 4 };
 
 enum length_modifier {
 	LENGTH_NONE,
@@ -24,7 +24,7 @@ struct parser {
 	uint8_t *window;
 };
 
-static void advance(struct parser *parser)
+static __attribute__((noinline)) void advance_slowly(struct parser *parser)
 {
 	if (parser->at + parser->unit > parser->size) {
 		parser->address += parser->at;
@@ -46,7 +46,17 @@ static void advance(struct parser *parser)
 	parser->at += parser->unit;
 }
 
-static bool accept(struct parser *parser, uint32_t character)
+static inline void advance(struct parser *parser)
+{
+	if (parser->unit != 1 || parser->at == parser->size || parser->characters == FORMAT_SIZE_MAX) {
+		advance_slowly(parser);
+		return;
+	}
+	parser->characters++;
+	parser->current = parser->window[parser->at++];
+}
+
+static inline bool accept(struct parser *parser, uint32_t character)
 {
 	if (parser->current != character)
 		return false;
@@ -121,23 +131,42 @@ static struct variadic classify(const struct parser *parser, enum length_modifie
 	uint32_t letter = parser->current;
 	uint8_t unit = length == LENGTH_LONG || letter == 'C' || letter == 'S' ? WIDE_CHARACTER_SIZE : 1;
 
-	if (is_one_of(letter, "di") || (scanf && letter == 'n'))
+	switch (letter) {
+	case 'n':
+		return scanf ? integer(parser, VARIADIC_SIGNED, length)
+			     : integer(parser, VARIADIC_ADDRESS, LENGTH_WORD);
+	case 'd':
+	case 'i':
 		return integer(parser, VARIADIC_SIGNED, length);
-	if (is_one_of(letter, "sS") || (scanf && letter == '['))
-		return (struct variadic){ .form = VARIADIC_STRING, .size = unit, .indirect = true };
-	if (letter == 'u' || letter == 'o')
-		return integer(parser, letter == 'u' ? VARIADIC_UNSIGNED : VARIADIC_OCTAL, length);
-	if (is_one_of(letter, "xXbB"))
-		return integer(parser, is_one_of(letter, "xX") ? VARIADIC_HEX : VARIADIC_BINARY, length);
-	if (is_one_of(letter, "cC"))
-		return (struct variadic){ .form = VARIADIC_CHAR, .size = unit };
-	if (is_one_of(letter, "pn"))
+	case 'u':
+		return integer(parser, VARIADIC_UNSIGNED, length);
+	case 'o':
+		return integer(parser, VARIADIC_OCTAL, length);
+	case 'x':
+	case 'X':
+		return integer(parser, VARIADIC_HEX, length);
+	case 'b':
+	case 'B':
+		return integer(parser, VARIADIC_BINARY, length);
+	case 'p':
 		return integer(parser, VARIADIC_ADDRESS, LENGTH_WORD);
-	return is_one_of(letter, "fFeEgGaA") ? real(parser, length, scanf) : (struct variadic){ 0 };
+	case 'c':
+	case 'C':
+		return (struct variadic){ .form = VARIADIC_CHAR, .size = unit };
+	case 's':
+	case 'S':
+	case '[':
+		return (struct variadic){ .form = VARIADIC_STRING,
+					  .size = letter != '[' || scanf ? unit : 0,
+					  .indirect = true };
+	default:
+		return is_one_of(letter, "fFeEgGaA") ? real(parser, length, scanf) : (struct variadic){ 0 };
+	}
 }
 
 /* A position of 0 is the next one. Returns the position that it took. */
-static uint32_t add(struct parser *parser, uint32_t position, struct conversion conversion)
+static inline __attribute__((always_inline)) uint32_t add(struct parser *parser, uint32_t position,
+							  struct conversion conversion)
 {
 	if (position == 0)
 		position = ++parser->next_position;
@@ -157,13 +186,19 @@ static uint32_t add_star(struct parser *parser)
 		   (struct conversion){ .variadic = integer(parser, VARIADIC_SIGNED, LENGTH_NONE) });
 }
 
+static bool is_flag(uint32_t character)
+{
+	return character == '-' || character == '+' || character == ' ' || character == '#' ||
+	       character == '0' || character == '\'' || character == 'I';
+}
+
 /* Each of these two starts after the %, and stops at the conversion's last character. */
 static bool parse_printf(struct parser *parser)
 {
 	struct conversion conversion = { .precision = UINT32_MAX };
 	uint32_t position = parse_position(parser);
 
-	while (is_one_of(parser->current, "-+ #0'I"))
+	while (is_flag(parser->current))
 		advance(parser);
 	if (accept(parser, '*'))
 		add_star(parser);

@@ -174,26 +174,56 @@ static void compile_head(struct compiler *compiler)
 	compiler->plan->capture_max += head.fixed_size;
 }
 
-static bool is_light_step(const struct step *step)
+/* A length that is one of the call's own values. A light run refuses a negative one, so its sign may be
+ * masked. */
+static bool has_light_length(const struct step *step)
 {
-	if (step->length != sizeof *step || step->word_size != sizeof(address_t))
+	const struct operation *operations = step_operations(step);
+	bool masks_sign = step->operation_count == 3 && operations[1].kind == TERM_CONSTANT &&
+			  operations[1].value == INT64_MAX && operations[2].kind == TERM_AND;
+
+	return !step->operation_count ||
+	       ((step->operation_count == 1 || masks_sign) && step->kind == STEP_ARRAY &&
+		operations->kind == TERM_FIELD && operations->access == ACCESS_VALUE &&
+		operations->frame >= FRAME_ARGUMENTS);
+}
+
+static bool is_light_leaf(const struct step *step)
+{
+	unsigned flags = step->flags & ~STEP_ON_SUCCESS;
+
+	if (step->word_size != sizeof(address_t) || !has_light_length(step))
 		return false;
-	return step->kind == STEP_TARGET ? !step->flags
+	return step->kind == STEP_TARGET ? !flags
 					 : step->kind == STEP_ARRAY && step->size == 1 &&
-						   step->flags == (STEP_TERMINATED | STEP_TEXT);
+						   (flags & ~STEP_TERMINATED) == STEP_TEXT;
+}
+
+/* depth is the number of pointers that may still be followed. */
+static bool are_light(const struct step *step, const struct step *end, unsigned depth)
+{
+	for (; step < end; step = step_next(step)) {
+		if (!depth || !is_light_leaf(step) ||
+		    !are_light(step_children(step), step_next(step),
+			       step->kind == STEP_TARGET ? depth - 1 : 0))
+			return false;
+	}
+	return true;
 }
 
 static bool is_light(const struct plan *plan)
 {
-	enum { LIGHT_CAPTURE_MAX = 4096 };
+	enum { POINTERS_MAX = 2 };
 	const struct plan_head *head = (const struct plan_head *)plan->steps;
 	const struct step *step = (const struct step *)((const struct move *)(head + 1) + head->word_count);
+	const struct step *end = (const struct step *)((const uint8_t *)plan + plan->size);
 
 	if (head->word_count != head->piece_count || plan->capture_max > LIGHT_CAPTURE_MAX)
 		return false;
-	while ((const uint8_t *)step < (const uint8_t *)plan + plan->size && is_light_step(step))
-		step = step_next(step);
-	return (const uint8_t *)step == (const uint8_t *)plan + plan->size;
+	if (step < end && step->kind == STEP_ARGUMENTS)
+		return are_light(step_children(step), step_next(step), POINTERS_MAX) &&
+		       are_light(step_next(step), end, POINTERS_MAX);
+	return are_light(step, end, POINTERS_MAX);
 }
 
 struct plan *plan_compile(const struct signature *signature, enum plan_phase phase,

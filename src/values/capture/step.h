@@ -148,6 +148,13 @@ static inline void capture_store(uint8_t *to, uint64_t number, uint32_t size)
 	}
 }
 
+static inline bool plan_has_failed(const struct plan_head *head, const struct register_values *registers)
+{
+	uint64_t result = registers->general[head->result_register];
+
+	return head->can_fail && (result & head->failure_mask) - head->failure_low <= head->failure_span;
+}
+
 /* The first part of any run: copies the pieces that are words. Returns the size of the fixed bytes. */
 static inline uint32_t capture_registers(const struct plan *plan, const struct register_values *registers,
 					 uint8_t *out)

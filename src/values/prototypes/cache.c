@@ -70,6 +70,7 @@ void prototype_cache_free(struct prototype_cache *cache)
 
 struct prototype_file *prototype_cache_open(struct prototype_cache *cache, const char *path, GError **error)
 {
+	const char *shipped = cache->options.shipped;
 	g_autofree char *key = g_canonicalize_filename(path, NULL);
 	struct prototype_file *file = g_hash_table_lookup(cache->files, key);
 
@@ -84,8 +85,7 @@ struct prototype_file *prototype_cache_open(struct prototype_cache *cache, const
 	}
 	file = g_new0(struct prototype_file, 1);
 	file->path = g_strdup(path);
-	file->is_shipped =
-		g_str_has_prefix(path, cache->options.shipped) && path[strlen(cache->options.shipped)] == '/';
+	file->is_shipped = shipped && g_str_has_prefix(path, shipped) && path[strlen(shipped)] == '/';
 	file->outline = outline;
 	file->entries = g_new0(struct entry, outline->declarations->len);
 	g_hash_table_insert(cache->files, g_steal_pointer(&key), file);

@@ -24,8 +24,8 @@ struct prototype_cache_options {
 	void *context;
 	struct circumstances circumstances;
 	/*
-	 * The folder of our own files. None of them redefines a built-in type, so their imports need not be
-	 * read to learn what one means.
+	 * The folder of our own files, or NULL. None of them redefines a built-in type, so their imports need
+	 * not be read to learn what one means.
 	 */
 	const char *shipped;
 };

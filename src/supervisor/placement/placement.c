@@ -398,31 +398,26 @@ void placement_add_resolved(struct space *space, const struct mapping *owner, co
 		placed->symbol = symbol;
 }
 
-/* The role of the selected IFUNC, if any, whose resolver has filled in this slot. */
-static const struct role *resolver_of(const struct space *space, const struct mapping *importer,
-				      const struct import *import)
+/* The role of the provider's selected IFUNC, if any, whose resolver has filled in this slot. */
+static const struct role *resolver_of(const struct space *space, const struct mapping *provider,
+				      const struct mapping *importer, const struct import *import)
 {
-	address_t resolver = importer->bias + import->resolver;
+	bool is_own = import->kind == IMPORT_IRELATIVE;
+	const struct symbol *symbol = is_own ? NULL : module_lookup(provider->image->module, import->name);
 
-	if (import->kind != IMPORT_IRELATIVE) {
-		const struct mapping *provider = space_provider(space, import->name);
+	if (is_own ? importer != provider : !symbol)
+		return NULL;
 
-		if (!provider)
-			return NULL;
-		resolver = provider->bias + module_lookup(provider->image->module, import->name)->address;
-	}
+	address_t resolver = provider->bias + (is_own ? import->resolver : symbol->address);
 	const struct probe *probe = probe_find(space, probe_entry_address(space, resolver));
+	const struct role *role = probe ? probe_role(probe, ROLE_RESOLVER) : NULL;
 
-	return probe ? probe_role(probe, ROLE_RESOLVER) : NULL;
+	return role && (is_own || space_provider(space, import->name) == provider) ? role : NULL;
 }
 
-/* Resolvers that ran before an attach have left their answers in slots. */
-static void bind_resolved(struct space *space, const struct mapping *importer, const struct import *import)
+static void bind_resolved(struct space *space, const struct role *resolver, const struct mapping *importer,
+			  const struct import *import)
 {
-	const struct role *resolver = resolver_of(space, importer, import);
-
-	if (!resolver)
-		return;
 	address_t function = space_read_slot(space, importer, import);
 	const struct symbol *body =
 		module_symbol_at(resolver->owner.image->module, function - resolver->owner.bias);
@@ -430,6 +425,35 @@ static void bind_resolved(struct space *space, const struct mapping *importer, c
 
 	if (range_contains(resolver->owner.range, function) && !is_stub)
 		placement_add_resolved(space, &resolver->owner, resolver->symbol, function);
+}
+
+static bool has_selected_ifunc(struct session *session, const struct mapping *mapping)
+{
+	const GPtrArray *entries = selected_entries(session, mapping);
+
+	for (unsigned i = 0; i < entries->len; i++) {
+		if (((const struct symbol *)entries->pdata[i])->flags & SYMBOL_IFUNC)
+			return true;
+	}
+	return false;
+}
+
+/* Resolvers that ran before an attach have left their answers in slots. */
+static void bind_ifuncs(struct space *space, const struct mapping *provider)
+{
+	for (unsigned i = 0; i < space->mappings->len; i++) {
+		const struct mapping *importer = space_mapping(space, i);
+		size_t count = 0;
+		const struct import *imports =
+			importer->is_bound ? module_imports(importer->image->module, &count) : NULL;
+
+		for (size_t j = 0; j < count; j++) {
+			const struct role *resolver = resolver_of(space, provider, importer, &imports[j]);
+
+			if (resolver)
+				bind_resolved(space, resolver, importer, &imports[j]);
+		}
+	}
 }
 
 /* The imports whose slots no instruction branches through: pointers in the module's data. */
@@ -477,36 +501,33 @@ static bool is_relocated(const struct space *space, const struct mapping *mappin
 	return !sampled || mapping->has_run;
 }
 
-static void bind(struct space *space, const struct mapping *mapping, bool resolvers_ran)
+static void bind(struct space *space, const struct mapping *mapping)
 {
-	size_t count;
-	const struct import *imports = module_imports(mapping->image->module, &count);
-
 	learn_thread_data(space, mapping);
 	if (covers_imports(space, mapping))
 		bind_data_pointers(space, mapping);
-	for (size_t i = 0; resolvers_ran && i < count; i++)
-		bind_resolved(space, mapping, &imports[i]);
 }
 
 void placement_bind(struct space *space, bool resolvers_ran)
 {
-	const struct selection *selection = space->session->scope->selection;
-
 	if (space_is_partly_armed(space))
 		return;
-	resolvers_ran &=
-		selection->entries->len || selection->functions->len || space->session->scope->main_functions;
 	space->has_unbound = false;
-	for (unsigned i = 0; space->session->scope->has_calls && i < space->mappings->len; i++) {
+	if (!space->session->scope->has_calls)
+		return;
+	for (unsigned i = 0; i < space->mappings->len; i++) {
 		struct mapping *mapping = space_mapping(space, i);
 
 		if (mapping->is_bound)
 			continue;
 		mapping->is_bound = is_relocated(space, mapping);
 		if (mapping->is_bound)
-			bind(space, mapping, resolvers_ran);
+			bind(space, mapping);
 		space->has_unbound |= !mapping->is_bound;
+	}
+	for (unsigned i = 0; resolvers_ran && i < space->mappings->len; i++) {
+		if (has_selected_ifunc(space->session, space_mapping(space, i)))
+			bind_ifuncs(space, space_mapping(space, i));
 	}
 }
 

@@ -43,6 +43,7 @@ struct plan *python_plan(const struct python_layout *layout, const struct abi *a
 	memcpy((uint8_t *)plan + plan->size, &last, sizeof last);
 	plan->size += sizeof last;
 	plan->capture_max = CAPTURE_SIZE_MAX;
+	plan->is_light = false;
 	plan->kept = phase == PLAN_EXIT ? sizeof(address_t) : 0;
 	return plan;
 }

@@ -99,9 +99,9 @@ enum syscall_check {
 	CHECK_ARCH_PRCTL, /* any but one that sets the thread pointer */
 	CHECK_KILL,	  /* one that sends SIGSTOP or SIGKILL */
 	CHECK_SOCKET,	  /* one that makes a netlink socket */
-	/* These three lead to a stop of their own, if they succeed. */
+	/* These lead to a stop of their own, if they succeed. */
 	CHECK_EXIT,   /* any, while awaits_exit holds */
-	CHECK_EXEC,   /* the same, or unless the thread is_alone */
+	CHECK_EXEC,   /* the same, and any in Go or in a thread that is not alone */
 	CHECK_CLONE,  /* any but one that makes an ordinary thread */
 	CHECK_CLONE3, /* the same, with the arguments in memory */
 };

@@ -23,6 +23,8 @@ struct register_layout {
 	uint8_t buffer;		 /* a register that programs leave alone, which finds a thread's ring */
 	uint8_t syscall_number;	 /* where a program puts the number */
 	uint8_t syscall_pending; /* the syscall that the kernel is leaving and may restart; -1 for none */
+	uint8_t syscall_end; /* where the syscall instruction leaves its own end, if the agent makes syscalls
+			      */
 	uint8_t syscall_arguments[SYSCALL_ARGUMENTS];
 	uint8_t arguments[SYSCALL_ARGUMENTS]; /* a function's first integer arguments, unless they are pushed
 					       */

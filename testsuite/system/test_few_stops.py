@@ -7,6 +7,7 @@ room for that.
 import collections
 import itertools
 import re
+from pathlib import Path
 
 import pytest
 
@@ -93,6 +94,38 @@ def test_the_return_of_a_handler_has_no_stop_at_its_exit(everyday):
 @pytest.mark.parametrize("count", [100, 101])
 def test_a_mask_that_a_handler_has_changed_outlasts_the_traps(everyday, count):
     tracer.play(everyday, "handlers", count, select=["--no-syscall"]).assert_counts({"lib:sysconf": 1})
+
+
+def test_a_mask_that_a_handler_has_changed_is_checked_against_the_filter(everyday):
+    tracer.play(everyday, "confined_handler", select=["--no-syscall"]).assert_counts({"lib:sysconf": 1})
+
+
+@needs_dispatch
+def test_a_new_thread_and_its_maker_have_the_registers_of_the_instruction(everyday):
+    tracer.play(everyday, "clone_registers", 100).assert_counts({"sys:clone": 100})
+
+
+@needs_dispatch
+def test_the_output_of_a_clone_is_read_before_the_thread_clears_it(everyday):
+    result = tracer.run("--as=strace", "-f", "-e", "trace=%process", everyday, "threads", 500)
+    made = re.findall(r"parent_tid=\[(\d+)\].* = (\d+)", result.stderr)
+    assert len(made) == 500 and all(stored == returned for stored, returned in made[300:])
+
+
+def test_setjmp_gets_its_jump_when_the_agent_comes_at_its_trap(everyday):
+    assert stops_for_each(["-f", "--func", "tick"], everyday, "setjmp_after_child", 100, 5100) <= 0.05
+
+
+def test_a_detach_during_the_exec_of_a_vforks_child_leaves_no_memory(everyday):
+    target = Process(everyday, "slow_execs")
+    assert target.read_line() == "ready"
+    for _ in range(10):
+        live = tracer.attach(target.pid)
+        live.wait_for("fork", times=4)
+        live.detach()
+        assert "memfd:tracer" not in Path(f"/proc/{target.pid}/maps").read_text()
+    target.kill()
+    target.finish()
 
 
 def test_errno_is_found_in_a_program_whose_loader_has_run_on_jumps(build):

@@ -119,6 +119,13 @@ void buffers_release(struct thread *thread)
 	thread->ring = NULL;
 }
 
+bool buffers_is_making(const struct thread *thread, enum syscall_check check)
+{
+	const struct thread_buffer *buffer = thread->ring ? thread->ring->buffer : NULL;
+
+	return buffer && buffer->in_kernel && buffer->syscall_check == check;
+}
+
 bool buffers_hold_in_kernel(struct thread *thread)
 {
 	const struct agent *agent = thread_space(thread)->agent;

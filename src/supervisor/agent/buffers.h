@@ -49,3 +49,6 @@ bool buffers_enable_dispatch(struct thread *thread);
 
 /* Takes our dispatch off a stopped thread. The next attempt to enable it asks the kernel afresh. */
 void buffers_disable_dispatch(struct thread *thread);
+
+/* Whether the agent is making a syscall with this check in the thread. */
+bool buffers_is_making(const struct thread *thread, enum syscall_check check);

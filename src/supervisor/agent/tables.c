@@ -440,6 +440,16 @@ static bool has_new_own_area(const struct space *space)
 	       find_range(ranges, g_array_index(areas, struct own_area, areas->len - 1).range) == ranges->len;
 }
 
+/*
+ * The memory may have to be opened through another thread, or scanned. And a runtime's frames are named from
+ * files that only a live process leads to, so its rings must be read first.
+ */
+static bool must_see_exits(const struct space *space)
+{
+	return space->memory.reopen || space->runtime_data || space->session->options->selection.python ||
+	       (space->session->wants & (WANT_SCAN | WANT_BACKTRACE));
+}
+
 void tables_update(struct space *space)
 {
 	if (!space->agent || space_is_released(space))
@@ -459,7 +469,7 @@ void tables_update(struct space *space)
 	facts.is_sampled = space->session->sampling;
 	facts.awaits_map = semaphores_are_awaited(space);
 	facts.awaits_protect = space->has_unbound;
-	facts.awaits_exit = space->memory.reopen || (space->session->wants & WANT_SCAN);
+	facts.awaits_exit = must_see_exits(space);
 	facts.has_more_code = contents->code_ranges->len > CODE_RANGES_MAX;
 	facts.counter_count = space->session->caches.counted->len;
 	facts.code_range_count = MIN(contents->code_ranges->len, CODE_RANGES_MAX);

@@ -98,7 +98,7 @@ static bool break_goes_on(const struct thread *thread)
 
 bool signal_mask_may_override(const struct thread *thread)
 {
-	return thread->pace.streak >= STREAK_MAX || thread->pace.break_ns || thread->unblocks_trap;
+	return thread->pace.streak >= STREAK_MAX || thread->pace.break_ns || thread->process->is_sandboxed;
 }
 
 bool signal_mask_override(struct thread *thread)

@@ -3,6 +3,7 @@
 #include "supervisor/code/arena.h"
 #include "supervisor/control/signal_shadow.h"
 #include "supervisor/control/wait_queue.h"
+#include "supervisor/promotion/policy.h"
 #include "supervisor/promotion/promote.h"
 
 /* A thread that blocks in a syscall must stand in the program's own code. A moved call is no real call. */
@@ -102,21 +103,13 @@ static void step_in_place(struct thread *thread, struct probe *probe, const stru
 	}
 }
 
-/* At a function's entry. */
-static address_t return_address(struct thread *thread)
-{
-	struct memory_reader memory = thread_memory(thread);
-
-	return thread_arch(thread)->return_address(thread_registers(thread), &memory);
-}
-
 /* The loader's hook for debuggers is an empty function. */
 static bool return_from_hook(struct thread *thread, const struct probe *probe, enum flow flow)
 {
 	const struct arch *arch = thread_arch(thread);
 	address_t back = probe_role(probe, ROLE_LOADER) && flow == FLOW_RETURN &&
 					 !thread_has_hardware_shadow_stack(thread)
-				 ? return_address(thread)
+				 ? thread_return_address(thread)
 				 : 0;
 
 	if (!back)
@@ -133,7 +126,7 @@ static void note_frame(void *has_frames, struct stack *stack, struct call_frame 
 
 /*
  * Whether a probe has nothing to tell before the thread's next stop. setjmp goes straight on to the trap at
- * its landing. That one only ends open calls, and with no agent it takes a stop to open one.
+ * its landing. A landing only ends open calls, and until there is an agent it takes a stop to open one.
  */
 static bool is_idle_until_stop(struct thread *thread, const struct probe *probe)
 {
@@ -141,10 +134,11 @@ static bool is_idle_until_stop(struct thread *thread, const struct probe *probe)
 	const struct role *role = probe->roles;
 	bool has_frames = false;
 
-	if (space->agent || space->threads.length > 1 || space->life != SPACE_TRACED || !role || role->next)
+	if (space->agent || policy_wants_agent(space) || space->threads.length > 1 ||
+	    space->life != SPACE_TRACED || !role || role->next)
 		return false;
 	if (role->kind == ROLE_SETJMP) {
-		const struct probe *landing = probe_find(space, return_address(thread));
+		const struct probe *landing = probe_find(space, thread_return_address(thread));
 
 		return landing && !landing->is_dormant;
 	}

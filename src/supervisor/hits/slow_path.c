@@ -67,7 +67,7 @@ static void adopt_syscall(struct thread *thread, const struct known_hook_site *s
 	const struct thread_buffer *buffer = thread->ring->buffer;
 
 	billing_stop(thread, 0);
-	thread_set_pc(thread, site->address + thread_arch(thread)->isa->syscall_size);
+	thread_set_after_syscall(thread, site->address + thread_arch(thread)->isa->syscall_size);
 	syscall_adopt(thread, syscall_from_registers(thread, buffer->syscall_number),
 		      time_at(thread, buffer->syscall_ticks), signal);
 }

@@ -173,7 +173,8 @@ void syscall_report_exit(struct thread *thread, int64_t result)
 
 bool syscall_may_end_early(const struct thread *thread)
 {
-	return thread_is_in_syscall(thread) && !thread->syscall.callee && thread->dispatch == DISPATCH_OURS;
+	return thread_is_in_syscall(thread) && thread->dispatch == DISPATCH_OURS &&
+	       !thread->syscall.tampered && !thread->session->observers;
 }
 
 void syscall_end_suspended(struct thread *thread)

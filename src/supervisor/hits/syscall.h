@@ -53,7 +53,7 @@ void syscall_report_exit(struct thread *thread, int64_t result);
 
 /*
  * Whether thread->syscall, if its outcome is known already, can be ended now and so spared the stop at its
- * exit. Nobody wants its result then, and dispatch will catch the thread's next syscall.
+ * exit. That takes dispatch, to catch the thread's next syscall.
  */
 bool syscall_may_end_early(const struct thread *thread);
 

@@ -27,25 +27,6 @@ static address_t stack_pointer(struct thread *thread)
 	return thread_get(thread, thread_arch(thread)->registers.sp);
 }
 
-/* For one word, ptrace is quicker than any other way to read. */
-static size_t read_stack_word(void *context, address_t address, void *buffer, size_t size)
-{
-	struct thread *thread = context;
-
-	return (size == sizeof(long) && tracee_peek(thread->tid, address, buffer)) ||
-			       thread_read(thread, address, buffer, size)
-		       ? size
-		       : 0;
-}
-
-/* At a function's entry. */
-static address_t return_address(struct thread *thread)
-{
-	struct memory_reader memory = { read_stack_word, thread };
-
-	return thread_arch(thread)->return_address(thread_registers(thread), &memory);
-}
-
 static struct capture capture_entry(struct thread *thread, const struct role *role, const struct plan *plan)
 {
 	const struct arch *arch = thread_arch(thread);
@@ -70,7 +51,7 @@ static void enter(struct thread *thread, address_t address, struct role *role)
 	unsigned pushed = role->call_size ? 0 : thread_arch(thread)->call_pushes;
 	struct opening opening = {
 		.position = thread_position(thread, stack_pointer(thread) + pushed),
-		.return_address = role->call_size ? address + role->call_size : return_address(thread),
+		.return_address = role->call_size ? address + role->call_size : thread_return_address(thread),
 	};
 	const struct code_location *locations[BACKTRACE_MAX];
 
@@ -169,7 +150,7 @@ static void pass_tracepoint(struct thread *thread, address_t address, struct rol
 static void watch_resolver(struct thread *thread, const struct role *role)
 {
 	struct role resolved = { .kind = ROLE_RESOLVED, .owner = role->owner, .symbol = role->symbol };
-	struct role *placed = roles_add(thread_space(thread), return_address(thread), &resolved);
+	struct role *placed = roles_add(thread_space(thread), thread_return_address(thread), &resolved);
 
 	/* The loader calls every resolver from the same few places. */
 	if (placed) {
@@ -218,19 +199,19 @@ void trap_play(struct thread *thread, address_t address, struct role *role)
 		note_resolved(thread, role);
 		break;
 	case ROLE_SETJMP:
-		watch_landing(space, return_address(thread), false);
+		watch_landing(space, thread_return_address(thread), false);
 		break;
 	case ROLE_SET_IP:
 		watch_landing(space, thread_entry_argument(thread, 1), true);
 		break;
 	case ROLE_RESUME:
-		patches_add_resume_point(space, return_address(thread));
+		patches_add_resume_point(space, thread_return_address(thread));
 		break;
 	case ROLE_THROW:
-		exceptions_throw(thread, return_address(thread));
+		exceptions_throw(thread, thread_return_address(thread));
 		break;
 	case ROLE_CATCH:
-		exceptions_catch(thread, return_address(thread));
+		exceptions_catch(thread, thread_return_address(thread));
 		break;
 	case ROLE_THREAD_POINTER:
 		thread_pointer_note_write(thread, address);

@@ -119,6 +119,30 @@ uint64_t thread_entry_argument(struct thread *thread, unsigned index)
 	return thread_argument(thread, thread_get(thread, arch->registers.sp) + arch->call_pushes, index);
 }
 
+/* For one word, ptrace is quicker than any other way to read. */
+static size_t read_stack_word(void *context, address_t address, void *buffer, size_t size)
+{
+	struct thread *thread = context;
+
+	return (size == sizeof(long) && tracee_peek(thread->tid, address, buffer)) ||
+			       thread_read(thread, address, buffer, size)
+		       ? size
+		       : 0;
+}
+
+address_t thread_return_address(struct thread *thread)
+{
+	struct memory_reader memory = { read_stack_word, thread };
+
+	return thread_arch(thread)->return_address(thread_registers(thread), &memory);
+}
+
+void thread_set_after_syscall(struct thread *thread, address_t pc)
+{
+	thread_set_pc(thread, pc);
+	thread_set(thread, thread_arch(thread)->registers.syscall_end, pc);
+}
+
 uint64_t thread_result(struct thread *thread)
 {
 	const struct arch *arch = thread_arch(thread);

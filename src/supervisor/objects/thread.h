@@ -295,6 +295,12 @@ struct registers thread_registers_outside_stub(struct thread *thread);
 uint64_t thread_argument(struct thread *thread, address_t sp, unsigned index);
 uint64_t thread_entry_argument(struct thread *thread, unsigned index);
 
+/* At a function's entry. 0 if it cannot be read. */
+address_t thread_return_address(struct thread *thread);
+
+/* Moves a thread that stands after one syscall instruction to stand after another, which ends at pc. */
+void thread_set_after_syscall(struct thread *thread, address_t pc);
+
 /* A function's integer result, of up to 64 bits. */
 uint64_t thread_result(struct thread *thread);
 void thread_set_result(struct thread *thread, uint64_t result);

@@ -304,17 +304,33 @@ static address_t find_syscall_hook(const struct space *space, address_t site, ui
 	return 0;
 }
 
+/* An exit has no stop at its end, where other syscalls earn their jumps. A lone thread has no use for one. */
+static void note_dispatched_exit(struct thread *thread, const struct syscall_rule *rule, uint64_t number)
+{
+	struct space *space = thread_space(thread);
+	address_t site = thread_pc(thread);
+	struct heat *heat = syscall_heat(space, site);
+
+	if (space->threads.length > 1 && !patch_at(space, site) && is_hot(space, heat))
+		promote_syscall(thread, site, heat, 0);
+	if (space->threads.length > 1)
+		tables_learn_syscall(space, rule, number);
+}
+
 address_t policy_note_dispatched(struct thread *thread, const struct syscall_rule *rule, uint64_t number)
 {
 	struct space *space = thread_space(thread);
 	address_t site = thread_pc(thread);
+	bool is_exit = rule->effect == EFFECT_EXIT;
 
 	if (number >= SYSCALLS_MAX || syscall_refusal(space, rule) ||
-	    find_syscall_hook(space, site, number) || !policy_may_promote_ahead(thread))
+	    find_syscall_hook(space, site, number) ||
+	    !(is_exit ? may_have_jumps(space) : policy_may_promote_ahead(thread)))
 		return 0;
 	history_add(space, (struct met_site){ site, MET_SYSCALL, number });
-	if (rule->effect == EFFECT_EXIT && space->threads.length == 1)
-		return 0; /* only other processes have a use for the jump */
-	policy_promote_syscall(thread, site, number);
+	if (is_exit)
+		note_dispatched_exit(thread, rule, number);
+	else
+		policy_promote_syscall(thread, site, number);
 	return thread_is_alive(thread) ? find_syscall_hook(space, site, number) : 0;
 }

@@ -97,7 +97,7 @@ static void release_child(struct thread *parent)
 	restore_stale_copy(undo, &memory);
 	memory_close(&memory);
 	if (restore_is_ours(undo, thread_pc(&child)))
-		thread_set_pc(&child, birthplace);
+		thread_set_after_syscall(&child, birthplace);
 	find_buffer_register(&child);
 	resume_thread(&child, RESUME_DETACH, 0);
 }
@@ -198,7 +198,7 @@ static void release(struct thread *thread, siginfo_t info)
 	if (thread->has_other_mask)
 		blocked = thread->blocked;
 	if (thread->is_new && thread->birthplace)
-		thread_set_pc(thread, thread->birthplace);
+		thread_set_after_syscall(thread, thread->birthplace);
 	syscall_stop_abandon(thread);
 	if (can_drop(&info)) {
 		rewind_instruction(thread, &info);

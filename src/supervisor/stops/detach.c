@@ -128,7 +128,11 @@ static bool may_run_our_code(const struct thread *thread)
 	       (!thread_is_in_syscall(thread) || agent_holds(thread_space(thread), thread->syscall.pc));
 }
 
-/* Unless patience has run out, it waits until all of the process's threads are parked. */
+/*
+ * Unless patience has run out, it waits until all of the process's threads are parked. It also waits for an
+ * exec that the agent makes in a vfork's child, which needs our memory if it fails, and else cannot unmap
+ * that.
+ */
 static void release_parked(struct process *process, bool is_impatient)
 {
 	g_autoptr(GPtrArray) parked = g_ptr_array_new();
@@ -141,7 +145,8 @@ static void release_parked(struct process *process, bool is_impatient)
 			continue;
 		if (thread->process == process && thread->pending == PENDING_DETACH)
 			g_ptr_array_add(parked, thread);
-		else if (thread->process == process && !is_impatient)
+		else if (!is_impatient &&
+			 (thread->process == process || buffers_is_making(thread, CHECK_EXEC)))
 			return;
 		else
 			is_in_use |= may_run_our_code(thread);

@@ -77,7 +77,7 @@ void lifecycle_begin(struct thread *thread)
 
 	thread->is_new = false;
 	if (thread->birthplace)
-		thread_set_pc(thread, thread->birthplace);
+		thread_set_after_syscall(thread, thread->birthplace);
 	signal_shadow_note_mask(thread);
 	if (thread->origin == ORIGIN_CLONE && thread->tid == thread->process->pid)
 		signal_shadow_repair_inherited(thread);
@@ -150,6 +150,17 @@ static void announce(const struct thread *thread, enum event_kind kind, pid_t ch
 	thread_emit(thread, &event);
 }
 
+/*
+ * A vfork's parent has yet to wait for its child, and one in another namespace knows the child by another id.
+ * Any other call is as good as over, and its outputs are read before a quick child can clear them.
+ */
+static void end_clone_early(struct thread *thread, uint64_t flags, pid_t child)
+{
+	if (syscall_may_end_early(thread) && !(flags & CLONE_VFORK) && !thread->syscall.lends_stack &&
+	    (!thread->syscall.callee || proc_shares_our_namespace(thread->tid, "ns/pid")))
+		syscall_report_exit(thread, child);
+}
+
 void lifecycle_clone(struct thread *thread)
 {
 	struct session *session = thread->session;
@@ -194,9 +205,7 @@ void lifecycle_clone(struct thread *thread)
 		thread->syscall.lends_stack = request.flags & CLONE_VM;
 		agent_note_stack(process->space, child->shadow_stack.active);
 	}
-	/* A vfork's parent has yet to wait for its child. */
-	if (!(request.flags & CLONE_VFORK) && !thread->syscall.lends_stack && syscall_may_end_early(thread))
-		syscall_report_exit(thread, 0);
+	end_clone_early(thread, request.flags, tid);
 	wait_queue_adopt(child);
 }
 

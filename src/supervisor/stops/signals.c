@@ -322,7 +322,7 @@ void signals_return_early(struct thread *thread)
 	signal_mask_t blocked;
 	address_t pc;
 
-	if (!syscall_may_end_early(thread) || call->rule->effect != EFFECT_SIGRETURN ||
+	if (!syscall_may_end_early(thread) || call->rule->effect != EFFECT_SIGRETURN || call->callee ||
 	    signal_mask_may_override(thread) || !call->rule->arch->read_signal_frame ||
 	    !call->rule->arch->read_signal_frame(call->sp, &memory, &pc, &blocked))
 		return;

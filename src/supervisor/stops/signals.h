@@ -16,7 +16,7 @@ void signals_leave_handler(struct thread *thread, address_t sp);
 void signals_return(struct thread *thread);
 
 /*
- * If the thread is at that entry, does the work of the exit from what the signal's frame holds, which saves a
- * stop. The thread must not be borrowed afterwards.
+ * If the thread is at the entry of rt_sigreturn, does the work of the exit from what the signal's frame
+ * holds, which saves a stop. The thread must not be borrowed afterwards.
  */
 void signals_return_early(struct thread *thread);

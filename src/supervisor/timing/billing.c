@@ -1,5 +1,6 @@
 #include "supervisor/timing/billing.h"
 
+#include "supervisor/agent/buffers.h"
 #include "supervisor/timing/thread_clock.h"
 
 enum {
@@ -287,11 +288,8 @@ static uint64_t work_before_stop(struct thread *thread, uint64_t cpu_ns)
 
 static bool is_exiting(const struct thread *thread)
 {
-	const struct thread_buffer *buffer = thread->ring ? thread->ring->buffer : NULL;
-
-	if (thread_is_in_syscall(thread))
-		return g_str_has_prefix(thread->syscall.rule->name ?: "", "exit");
-	return buffer && buffer->in_kernel && buffer->syscall_check == CHECK_EXIT;
+	return thread_is_in_syscall(thread) ? g_str_has_prefix(thread->syscall.rule->name ?: "", "exit")
+					    : buffers_is_making(thread, CHECK_EXIT);
 }
 
 /* With nothing to go by but the wall clock, as when the thread is dead. */

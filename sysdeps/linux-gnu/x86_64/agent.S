@@ -117,8 +117,8 @@ syscall:
 	syscall
 after_syscall:
 	/*
-	 * A new thread has its maker's buffer, and must not write to it. The supervisor moves the thread before it
-	 * runs, unless the supervisor has died.
+	 * The supervisor moves a new thread out of here before it runs. If the supervisor has died, the thread must
+	 * leave by itself, or it would go on with its maker's stack.
 	 */
 	mov %gs:BUFFER_SP, %rcx
 	not %rcx

@@ -97,6 +97,7 @@ static const struct arch x86_64 = {
 		.buffer = WORD(gs_base),
 		.syscall_number = WORD(rax),
 		.syscall_pending = WORD(orig_rax),
+		.syscall_end = WORD(rcx),
 		.syscall_arguments = { WORD(rdi), WORD(rsi), WORD(rdx), WORD(r10), WORD(r8), WORD(r9) },
 		.arguments = { WORD(rdi), WORD(rsi), WORD(rdx), WORD(rcx), WORD(r8), WORD(r9) },
 	},

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <setjmp.h>
 #include <stddef.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -108,6 +109,104 @@ SCENARIO(handlers)
 		raise(SIGUSR1);
 	REQUIRE(sysconf(_SC_PAGESIZE) > 0 && is_trap_blocked() == count() % 2);
 }
+
+static volatile sig_atomic_t has_trapped;
+
+static void note_trap(int signal)
+{
+	has_trapped = true;
+}
+
+/* A trap while SIGTRAP is blocked would reset its handler, which the filter lets nobody set again. */
+SCENARIO(confined_handler)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_sigaction, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	signal(SIGTRAP, note_trap);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_sigaction = flip_trap, .sa_flags = SA_SIGINFO }, NULL);
+	REPEAT(200)
+		tick(getppid());
+	REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+	REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, code }) == 0);
+	raise(SIGUSR1);
+	REQUIRE(sysconf(_SC_PAGESIZE) > 0);
+	raise(SIGUSR1);
+	raise(SIGTRAP);
+	REQUIRE(has_trapped);
+}
+
+/* The child earns the agent, so the parent gets it at its next stop, which is for setjmp. */
+SCENARIO(setjmp_after_child)
+{
+	volatile int *step = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	long rounds = count();
+	static jmp_buf place;
+
+	if (!fork()) {
+		while (*step != 1)
+			continue;
+		ticks(200);
+		*step = 2;
+		_exit(0);
+	}
+	for (*step = 1; *step != 2;)
+		continue;
+	for (volatile long turn = 0; turn < rounds; turn++) {
+		_setjmp(place);
+		if (turn == 10)
+			raise(SIGURG);
+	}
+}
+
+/* Freeing the file makes the end of each exec slow, when the parent has already woken. */
+SCENARIO(slow_execs)
+{
+	allow_tracers();
+	puts("ready");
+	for (;;) {
+		REPEAT(200)
+			syscall(SYS_getppid);
+
+		pid_t child = vfork();
+
+		if (!child) {
+			fallocate(memfd_create("ballast", MFD_CLOEXEC), 0, 0, 16 << 20);
+			execl("/bin/true", "true", NULL);
+			_exit(1);
+		}
+		await_success(child);
+	}
+}
+
+#ifdef __x86_64__
+/* The instruction leaves its own end in rcx, in both threads. The new one stores the difference, and ends. */
+SCENARIO(clone_registers)
+{
+	enum { FLAGS = CLONE_VM | CLONE_SIGHAND | CLONE_THREAD };
+	static char stack[256];
+	static volatile long theirs;
+
+	REPEAT(count()) {
+		long number = SYS_clone, ours;
+
+		theirs = -1;
+		__asm__ volatile("mov %[flags], %%edi\n syscall\n"
+				 "1: lea 1b(%%rip), %%r11\n sub %%r11, %%rcx\n test %%eax, %%eax\n jnz 2f\n"
+				 "mov %%rcx, %[theirs]\n mov %[exit], %%eax\n xor %%edi, %%edi\n syscall\n 2:"
+				 : "+a"(number), "=&c"(ours), [theirs] "=m"(theirs)
+				 : [flags] "i"(FLAGS), [exit] "i"(SYS_exit), "S"(stack + sizeof stack)
+				 : "rdi", "r11", "memory");
+		while (theirs == -1)
+			usleep(100);
+		REQUIRE(ours == 0 && theirs == 0);
+	}
+}
+#endif
 
 SCENARIO(mappings)
 {

@@ -118,14 +118,15 @@ def test_setjmp_gets_its_jump_when_the_agent_comes_at_its_trap(everyday):
 
 def test_a_detach_during_the_exec_of_a_vforks_child_leaves_no_memory(everyday):
     target = Process(everyday, "slow_execs")
-    assert target.read_line() == "ready"
     for _ in range(10):
+        assert target.read_line() == "ready"
         live = tracer.attach(target.pid)
+        target.send("\n")
         live.wait_for("fork", times=4)
         live.detach()
         assert "memfd:tracer" not in Path(f"/proc/{target.pid}/maps").read_text()
-    target.kill()
-    target.finish()
+        target.send("\n")
+    assert target.finish().status == 0
 
 
 def test_errno_is_found_in_a_program_whose_loader_has_run_on_jumps(build):

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <setjmp.h>
 #include <stddef.h>
 #include <sys/epoll.h>
@@ -163,23 +164,32 @@ SCENARIO(setjmp_after_child)
 	}
 }
 
-/* Freeing the file makes the end of each exec slow, when the parent has already woken. */
+/* Freeing the file makes the end of the exec slow, when the parent has already woken. */
+static void spawn_slowly(void)
+{
+	REPEAT(200)
+		syscall(SYS_getppid);
+
+	pid_t child = vfork();
+
+	if (!child) {
+		fallocate(memfd_create("ballast", MFD_CLOEXEC), 0, 0, 16 << 20);
+		execl("/bin/true", "true", NULL);
+		_exit(1);
+	}
+	await_success(child);
+}
+
+/* One byte of input starts it and the next stops it: under Yama, an attach cannot take a vfork's child. */
 SCENARIO(slow_execs)
 {
+	char cue;
+
 	allow_tracers();
-	puts("ready");
-	for (;;) {
-		REPEAT(200)
-			syscall(SYS_getppid);
-
-		pid_t child = vfork();
-
-		if (!child) {
-			fallocate(memfd_create("ballast", MFD_CLOEXEC), 0, 0, 16 << 20);
-			execl("/bin/true", "true", NULL);
-			_exit(1);
-		}
-		await_success(child);
+	while (puts("ready") >= 0 && read(STDIN_FILENO, &cue, 1) == 1) {
+		while (poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, 0) == 0)
+			spawn_slowly();
+		REQUIRE(read(STDIN_FILENO, &cue, 1) == 1);
 	}
 }
 

@@ -48,6 +48,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     os.environ["PATH"] = "/usr/bin:" + os.environ["PATH"]
+    os.environ.pop("NODE_EXTRA_CA_CERTS", None)  # node would parse them all at its start
     status = 0
     print(Row.HEADER)
     for name in arguments.names or BENCHMARKS:

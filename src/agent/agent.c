@@ -15,11 +15,10 @@
 #include "agent/timing.h"
 #include "agent/watched.h"
 #include "agent_cpu.h"
+#include "base/inlining.h"
 #include "values/capture/capture_run.h"
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
-#define IN_LINE inline __attribute__((always_inline))
-#define OUT_OF_LINE __attribute__((noinline))
 
 /* Reading the clock again would take about as long as the capture of so few bytes has. */
 enum { UNTIMED_RECORD_MAX = 96 };

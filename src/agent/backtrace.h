@@ -6,6 +6,7 @@
 #pragma once
 
 #include "agent/python_frames.h"
+#include "base/inlining.h"
 
 /* The callee of the struct record_capture that holds a backtrace's addresses, innermost first. */
 #define BACKTRACE_CAPTURE UINT32_MAX
@@ -23,19 +24,17 @@ struct backtrace_access {
 	address_t (*strip_signature)(address_t return_address);
 };
 
-static inline __attribute__((always_inline)) bool backtrace_evaluate(struct backtrace_access access,
-								     const address_t *bases,
-								     struct unwind_value value,
-								     address_t *result)
+static IN_LINE bool backtrace_evaluate(struct backtrace_access access, const address_t *bases,
+				       struct unwind_value value, address_t *result)
 {
 	*result = bases[value.base] + value.offset;
 	return !value.is_loaded || access.read(*result, result);
 }
 
 /* Returns how many addresses it has written, or 0 if the supervisor must take this stack. */
-static inline __attribute__((always_inline)) uint32_t
-backtrace_walk(const struct unwind_cache *cache, struct backtrace_access access, struct backtrace_start frame,
-	       struct python_frames *python, address_t addresses[AGENT_FRAMES_MAX])
+static IN_LINE uint32_t backtrace_walk(const struct unwind_cache *cache, struct backtrace_access access,
+				       struct backtrace_start frame, struct python_frames *python,
+				       address_t addresses[AGENT_FRAMES_MAX])
 {
 	address_t *bases = frame.bases, pc, frame_pointer;
 	uint32_t count = 0;

@@ -3,9 +3,8 @@
 
 #include "agent/layout.h"
 #include "agent_cpu.h"
+#include "base/inlining.h"
 #include "values/capture/capture_run.h"
-
-#define LIGHT_IN_LINE inline __attribute__((always_inline))
 
 struct light_run {
 	struct capture_frame arguments, result;
@@ -22,7 +21,7 @@ static inline bool is_user_address(address_t address)
 /* Each of these returns false if it has met something that only capture_run() can handle. */
 
 /* Reads up to *count bytes, and leaves in it how many come before a NUL. */
-static LIGHT_IN_LINE bool light_read_string(address_t address, uint8_t *bytes, uint32_t *count)
+static IN_LINE bool light_read_string(address_t address, uint8_t *bytes, uint32_t *count)
 {
 	const uint64_t ones = 0x0101010101010101;
 	uint32_t length = 0;
@@ -40,7 +39,7 @@ static LIGHT_IN_LINE bool light_read_string(address_t address, uint8_t *bytes, u
 	return true;
 }
 
-static LIGHT_IN_LINE bool light_length(const struct light_run *run, const struct step *step, uint64_t *length)
+static IN_LINE bool light_length(const struct light_run *run, const struct step *step, uint64_t *length)
 {
 	const struct operation *operation = step_operations(step);
 
@@ -52,8 +51,8 @@ static LIGHT_IN_LINE bool light_length(const struct light_run *run, const struct
 }
 
 /* Adds the block for the step's pointer, unless that is null. */
-static LIGHT_IN_LINE bool light_add_block(struct light_run *run, const struct step *step,
-					  const struct capture_frame *frame)
+static IN_LINE bool light_add_block(struct light_run *run, const struct step *step,
+				    const struct capture_frame *frame)
 {
 	struct block *block = (struct block *)(run->out + run->used);
 	uint32_t limit = step->kind == STEP_TARGET ? step->size : step->limit;
@@ -82,8 +81,8 @@ static LIGHT_IN_LINE bool light_add_block(struct light_run *run, const struct st
 	return true;
 }
 
-static LIGHT_IN_LINE bool light_follow(struct light_run *run, const struct step *step,
-				       const struct capture_frame *frame)
+static IN_LINE bool light_follow(struct light_run *run, const struct step *step,
+				 const struct capture_frame *frame)
 {
 	uint32_t start = run->used + sizeof(struct block);
 
@@ -104,12 +103,11 @@ static LIGHT_IN_LINE bool light_follow(struct light_run *run, const struct step 
  * out has room for the plan's capture_max, and a word more. Returns the size of the capture, or 0 if it is
  * one for capture_run().
  */
-static LIGHT_IN_LINE uint32_t light_capture(const struct plan *plan, struct register_values *registers,
-					    struct capture entry, uint8_t *out)
+static IN_LINE uint32_t light_capture(const struct plan *plan, struct register_values *registers,
+				      struct capture entry, uint8_t *out)
 {
 	const struct plan_head *head = (const struct plan_head *)plan->steps;
-	const struct step *step = (const struct step *)((const struct move *)(head + 1) + head->piece_count);
-	const struct step *end = (const struct step *)((const uint8_t *)plan + plan->size);
+	const struct step *step = plan_first_step(plan), *end = plan_end(plan);
 
 	cpu_save_wide(registers, plan->register_groups);
 

@@ -10,6 +10,7 @@
 
 #include "agent/layout.h"
 #include "agent_cpu.h"
+#include "base/inlining.h"
 
 enum {
 	THREAD_CPU_TIME = 3, /* CLOCK_THREAD_CPUTIME_ID, whose header is not for freestanding code */
@@ -35,7 +36,7 @@ static inline bool ring_needs_pages(const struct thread_buffer *buffer)
 	return buffer->head >= buffer->touched && buffer->touched < buffer->ring_size;
 }
 
-static __attribute__((noinline)) bool ring_find_room(struct thread_buffer *buffer)
+static OUT_OF_LINE bool ring_find_room(struct thread_buffer *buffer)
 {
 	uint64_t limit = __atomic_load_n(&buffer->tail, __ATOMIC_ACQUIRE) + buffer->ring_size - RING_SPARE;
 
@@ -72,7 +73,7 @@ static inline uint32_t timing_take_counted(struct thread_buffer *buffer)
 }
 
 /* The ring must have room. The time from ticks on is the tracer's cost. Returns the ticks at its end. */
-static __attribute__((noinline)) uint64_t timing_record(struct thread_buffer *buffer, uint64_t ticks)
+static OUT_OF_LINE uint64_t timing_record(struct thread_buffer *buffer, uint64_t ticks)
 {
 	struct thread_clock *clock = &buffer->clock;
 	uint32_t counted = timing_take_counted(buffer);

@@ -42,14 +42,12 @@ static bool add_exported_functions(struct module *module, GArray *targets)
 	if (module->own_symbols || functions_table(module, &(size_t){ 0 }) || go_is_present(module))
 		return false;
 	for (size_t i = 1; i < count && gelf_getsym(module->dynamic_symbols, (int)i, &raw); i++) {
-		int type = GELF_ST_TYPE(raw.st_info);
-
-		if (raw.st_shndx == SHN_UNDEF || raw.st_shndx == SHN_ABS)
+		if (!functions_may_include(&raw))
 			continue;
-		if (type == STT_NOTYPE && module_code_at(module, raw.st_value))
-			return false;
-		if (type == STT_FUNC || type == STT_GNU_IFUNC)
+		if (GELF_ST_TYPE(raw.st_info) != STT_NOTYPE)
 			g_array_append_val(targets, raw.st_value);
+		else if (module_code_at(module, raw.st_value))
+			return false;
 	}
 	return true;
 }

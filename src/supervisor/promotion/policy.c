@@ -309,12 +309,15 @@ static void note_dispatched_exit(struct thread *thread, const struct syscall_rul
 {
 	struct space *space = thread_space(thread);
 	address_t site = thread_pc(thread);
+
+	if (space->threads.length <= 1)
+		return;
+
 	struct heat *heat = syscall_heat(space, site);
 
-	if (space->threads.length > 1 && !patch_at(space, site) && is_hot(space, heat))
+	if (!patch_at(space, site) && is_hot(space, heat))
 		promote_syscall(thread, site, heat, 0);
-	if (space->threads.length > 1)
-		tables_learn_syscall(space, rule, number);
+	tables_learn_syscall(space, rule, number);
 }
 
 address_t policy_note_dispatched(struct thread *thread, const struct syscall_rule *rule, uint64_t number)

@@ -1,6 +1,7 @@
 /* Encodes events into columns, and cuts those into chunks by size and by time. */
 #include <sys/utsname.h>
 
+#include "base/inlining.h"
 #include "base/text.h"
 #include "trace/open_calls.h"
 #include "trace/recording/chunk.h"
@@ -148,8 +149,7 @@ G_GNUC_NO_INLINE static void put_enter_details(struct recording_writer *writer, 
 		put(&writer->ops, event->call.color);
 }
 
-static inline __attribute__((always_inline)) void put_enter(struct recording_writer *writer,
-							    const struct event *event)
+static IN_LINE void put_enter(struct recording_writer *writer, const struct event *event)
 {
 	struct function_numbers numbers = dictionary_function(&writer->dictionary, event->call.function);
 	uint32_t caller = dictionary_location(&writer->dictionary, event->call.caller);

@@ -1,4 +1,5 @@
 /* The interpreter of plans. Freestanding: see capture.h. */
+#include "base/inlining.h"
 #include "values/capture/capture_run.h"
 
 enum { CURRENT_DIRECTORY = -100 }; /* AT_FDCWD */
@@ -108,8 +109,8 @@ static bool load(const struct run *run, const struct operation *operation, const
 }
 
 /* Not inlined, to keep its stack out of the recursion. */
-__attribute__((noinline)) static bool evaluate(const struct run *run, const struct step *step,
-					       const struct capture_frame *frame, int64_t *result)
+static OUT_OF_LINE bool evaluate(const struct run *run, const struct step *step,
+				 const struct capture_frame *frame, int64_t *result)
 {
 	const struct operation *operation = step_operations(step);
 	int64_t stack[EXPRESSION_TERMS_MAX];
@@ -153,8 +154,7 @@ static bool evaluate_length(const struct run *run, const struct step *step, cons
 }
 
 /* Runs the step's children on each of the elements that fill all of the frame. */
-static inline __attribute__((always_inline)) void run_elements(struct run *run, const struct step *step,
-							       struct capture_frame all)
+static IN_LINE void run_elements(struct run *run, const struct step *step, struct capture_frame all)
 {
 	const struct step *first = step_children(step), *end = step_next(step);
 
@@ -183,7 +183,7 @@ static void describe_as(struct run *run, uint32_t owner, int fd, uint32_t room)
 	}
 }
 
-__attribute__((noinline)) static void describe_bits(struct run *run, const struct block *set)
+static OUT_OF_LINE void describe_bits(struct run *run, const struct block *set)
 {
 	enum { ROOM = 4096 };
 	const uint8_t *bytes = (const uint8_t *)(set + 1);
@@ -202,8 +202,8 @@ static bool is_being_captured(const struct capture_frame *frame, address_t addre
 }
 
 /* Turns a STEP_TARGET or STEP_ARRAY into what it reads. Not inlined, as evaluate(). */
-__attribute__((noinline)) static struct block *
-capture_target(struct run *run, const struct step *step, const struct capture_frame *frame, address_t address)
+static OUT_OF_LINE struct block *capture_target(struct run *run, const struct step *step,
+						const struct capture_frame *frame, address_t address)
 {
 	struct array_request request = { address, UINT64_MAX, step->size, step->limit,
 					 .terminated = step->flags & STEP_TERMINATED };
@@ -405,9 +405,9 @@ static void run_steps(struct run *run, const struct step *step, const struct ste
 }
 
 /* Goes on from the first piece that is not a word. */
-__attribute__((noinline)) static uint32_t run_rest(const struct plan *plan, const struct move *move,
-						   const struct capture_source *source, struct capture entry,
-						   uint8_t *out, uint32_t room)
+static OUT_OF_LINE uint32_t run_rest(const struct plan *plan, const struct move *move,
+				     const struct capture_source *source, struct capture entry, uint8_t *out,
+				     uint32_t room)
 {
 	const struct plan_head *head = (const struct plan_head *)plan->steps;
 	const struct move *moves_end = (const struct move *)(head + 1) + head->piece_count;
@@ -429,8 +429,7 @@ __attribute__((noinline)) static uint32_t run_rest(const struct plan *plan, cons
 	}
 	for (; move < moves_end; move++)
 		run_move(&run, move);
-	run_steps(&run, (const struct step *)moves_end,
-		  (const struct step *)((const uint8_t *)plan + plan->size), &run.result);
+	run_steps(&run, plan_first_step(plan), plan_end(plan), &run.result);
 	return run.full && room < plan->capture_max ? room : run.used;
 }
 
@@ -443,7 +442,7 @@ uint32_t capture_run(const struct plan *plan, const struct capture_source *sourc
 	if (room < head->fixed_size)
 		return room;
 	capture_registers(plan, source->registers, out);
-	if ((const uint8_t *)move == (const uint8_t *)plan + plan->size)
+	if ((const void *)move == plan_end(plan))
 		return head->fixed_size;
 	return run_rest(plan, move, source, entry, out, room);
 }

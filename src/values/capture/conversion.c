@@ -1,5 +1,7 @@
 #include "values/capture/conversion.h"
 
+#include "base/inlining.h"
+
 enum { WINDOW_SIZE = 64, PAGE_SIZE_MIN = 4096, NUMBER_MAX = 1 << 24, WIDE_CHARACTER_SIZE = 4 };
 
 enum length_modifier {
@@ -24,7 +26,7 @@ struct parser {
 	uint8_t *window;
 };
 
-static __attribute__((noinline)) void advance_slowly(struct parser *parser)
+static OUT_OF_LINE void advance_slowly(struct parser *parser)
 {
 	if (parser->at + parser->unit > parser->size) {
 		parser->address += parser->at;
@@ -165,8 +167,7 @@ static struct variadic classify(const struct parser *parser, enum length_modifie
 }
 
 /* A position of 0 is the next one. Returns the position that it took. */
-static inline __attribute__((always_inline)) uint32_t add(struct parser *parser, uint32_t position,
-							  struct conversion conversion)
+static IN_LINE uint32_t add(struct parser *parser, uint32_t position, struct conversion conversion)
 {
 	if (position == 0)
 		position = ++parser->next_position;

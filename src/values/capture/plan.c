@@ -215,8 +215,7 @@ static bool is_light(const struct plan *plan)
 {
 	enum { POINTERS_MAX = 2 };
 	const struct plan_head *head = (const struct plan_head *)plan->steps;
-	const struct step *step = (const struct step *)((const struct move *)(head + 1) + head->word_count);
-	const struct step *end = (const struct step *)((const uint8_t *)plan + plan->size);
+	const struct step *step = plan_first_step(plan), *end = plan_end(plan);
 
 	if (head->word_count != head->piece_count || plan->capture_max > LIGHT_CAPTURE_MAX)
 		return false;
@@ -256,7 +255,7 @@ uint32_t plan_result_size(const struct plan *plan)
 	const struct plan_head *head = (const struct plan_head *)plan->steps;
 	const struct move *move = (const struct move *)(head + 1);
 
-	if (head->word_count != 1 || (const uint8_t *)(move + 1) != (const uint8_t *)plan + plan->size)
+	if (head->word_count != 1 || (const void *)(move + 1) != plan_end(plan))
 		return 0;
 	return move->number == 0 && !move->operand && !move->offset && move->size == head->fixed_size
 		       ? move->size

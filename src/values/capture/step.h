@@ -114,6 +114,18 @@ struct __attribute__((may_alias)) format_step {
 	struct variadic_area area;
 };
 
+static inline const struct step *plan_first_step(const struct plan *plan)
+{
+	const struct plan_head *head = (const struct plan_head *)plan->steps;
+
+	return (const struct step *)((const struct move *)(head + 1) + head->piece_count);
+}
+
+static inline const struct step *plan_end(const struct plan *plan)
+{
+	return (const struct step *)((const uint8_t *)plan + plan->size);
+}
+
 static inline const struct operation *step_operations(const struct step *step)
 {
 	return (const struct operation *)(step + 1);

@@ -1,5 +1,6 @@
 #include "supervisor/supervisor.h"
 
+#include <malloc.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -225,6 +226,19 @@ static void linger(struct session *session)
 	worker_join(closer);
 }
 
+/*
+ * glibc gives each large block a mapping of its own, until such blocks have been freed. That costs two
+ * syscalls and fresh pages each time, and a short trace ends before the allocator has learnt better.
+ */
+static void tune_heap(void)
+{
+	enum { MAPPED_BLOCK_MIN = 32 << 20, KEPT_FREE_MAX = 64 << 20, GROWTH = 2 << 20 };
+
+	mallopt(M_MMAP_THRESHOLD, MAPPED_BLOCK_MIN);
+	mallopt(M_TRIM_THRESHOLD, KEPT_FREE_MAX);
+	mallopt(M_TOP_PAD, GROWTH);
+}
+
 /* The process ends here, which frees the session sooner than we could. */
 G_GNUC_NORETURN static void supervise(const struct supervisor_options *options, struct sink *sink,
 				      struct front *front, struct guardian *guardian, struct host *host,
@@ -232,6 +246,7 @@ G_GNUC_NORETURN static void supervise(const struct supervisor_options *options, 
 {
 	struct session session;
 
+	tune_heap();
 	session_init(&session, options, sink, front);
 	session.undo_log = guardian_enlist(guardian);
 

@@ -8,7 +8,7 @@ enum { CHUNK_SIZE = 64 };
 static inline void match(uint64_t masks[CANDIDATE_KINDS], const uint8_t *chunk, unsigned at, bool is_absolute)
 {
 	byte_vector opcode = byte_vector_load(chunk + at), next = byte_vector_load(chunk + at + 1);
-	byte_vector_truth is_store = next == 0xf8;
+	byte_vector_truth is_store = next == MODRM_XBEGIN;
 
 	masks[CANDIDATE_CALL] |= (uint64_t)byte_vector_mask(opcode == 0xe8) << at;
 	masks[CANDIDATE_BRANCH] |=

@@ -3,7 +3,7 @@
 
 #include "decode.h"
 
-enum { CANDIDATE_BLOCK = 4096, CANDIDATE_BATCH = 4 };
+enum { CANDIDATE_BLOCK = 4096, CANDIDATE_BATCH = 4, MODRM_XBEGIN = 0xf8 };
 
 enum candidate_kind {
 	CANDIDATE_CALL,

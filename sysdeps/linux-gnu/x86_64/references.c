@@ -8,10 +8,9 @@
 
 enum {
 	SPAN_MAX = 1 << 30,
-	BUCKET_SHIFT = 6,
-	BYTES_A_LINK = 24,
+	BUCKET_SHIFT = 8,
+	BYTES_A_LINK = 64,
 	LINKS_FOLLOWED_MAX = 1 << 18,
-	LINKS_MAPPED_MAX = 256
 };
 
 /* Addresses here count from the start of the span. */
@@ -22,7 +21,8 @@ struct link {
 
 /* What may lead to an aligned address. */
 struct tally {
-	uint8_t calls : 6;
+	uint8_t calls : 5;
+	uint8_t is_listed : 1; /* spares a call the look at another cache line */
 	uint8_t is_taken : 1;
 	uint8_t has_taken : 1; /* it, or one of the addresses up to the next aligned one */
 };
@@ -32,10 +32,11 @@ struct references {
 	struct range span;
 	bool absolute;
 	struct x86_skimmer skimmer;
-	uint8_t *listed;       /* a bit for each byte of the span */
-	struct tally *tallies; /* for each aligned address of the span */
-	uint32_t *buckets;     /* by target: the index of the first link, or 0 */
-	struct link *links;    /* the first is unused */
+	GArray *pieces;		    /* struct code: all that is scanned, by address */
+	uint8_t *listed, *referred; /* a bit for each byte of the span */
+	struct tally *tallies;	    /* for each aligned address of the span */
+	uint32_t *buckets;	    /* by target: the index of the first link, or 0 */
+	struct link *links;	    /* the first is unused */
 	size_t link_count, link_room;
 };
 
@@ -80,16 +81,6 @@ address_t references_next_entry(const struct references *references, address_t a
 	return aligned;
 }
 
-static bool add_listed(struct references *references, address_t address)
-{
-	size_t offset = address - references->span.start;
-
-	if (!references_span(references, address))
-		return false;
-	references->listed[offset / 8] |= 1 << offset % 8;
-	return true;
-}
-
 static inline void add_link(struct references *references, address_t source, address_t target)
 {
 	if (!references_span(references, target))
@@ -99,6 +90,7 @@ static inline void add_link(struct references *references, address_t source, add
 			     .target = target - references->span.start };
 	uint32_t *bucket = &references->buckets[link.target >> BUCKET_SHIFT];
 
+	references->referred[link.target / 8] |= 1 << link.target % 8;
 	link.next = *bucket;
 	*bucket = references->link_count;
 	if (references->link_count == references->link_room)
@@ -112,6 +104,18 @@ static struct tally *tally_of(const struct references *references, address_t add
 	if (address % FUNCTION_ALIGNMENT != 0 || !references_span(references, address))
 		return NULL;
 	return &references->tallies[(address - references->span.start) / FUNCTION_ALIGNMENT];
+}
+
+static inline bool add_listed(struct references *references, address_t address)
+{
+	size_t offset = address - references->span.start;
+
+	if (!references_span(references, address))
+		return false;
+	references->listed[offset / 8] |= 1 << offset % 8;
+	if (address % FUNCTION_ALIGNMENT == 0)
+		tally_of(references, address)->is_listed = true;
+	return true;
 }
 
 unsigned references_count_calls(const struct references *references, address_t address)
@@ -169,52 +173,91 @@ static bool may_be_table(const struct references *references, address_t address)
 	       references_span(references, address + x86_read_signed(data.bytes, sizeof(int32_t)));
 }
 
+static inline int32_t read_word(const uint8_t *bytes)
+{
+	int32_t word;
+
+	memcpy(&word, bytes, sizeof word);
+	return word;
+}
+
 /* Where the 32-bit offset that follows a candidate's opcode leads. */
-static address_t offset_target(const struct candidates *candidates, size_t at, size_t opcode_size)
+static inline address_t offset_target(const struct candidates *candidates, size_t at, size_t opcode_size)
 {
 	return candidates->address + at + opcode_size + sizeof(int32_t) +
-	       x86_read_signed(candidates->bytes + at + opcode_size, sizeof(int32_t));
+	       read_word(candidates->bytes + at + opcode_size);
+}
+
+static inline struct reference branch_at(const struct candidates *candidates, size_t at)
+{
+	return (struct reference){ candidates->address + at,
+				   offset_target(candidates, at,
+						 1 + (candidates->bytes[at] == OPCODE_ESCAPE)) };
+}
+
+static inline bool is_near(struct reference branch)
+{
+	return branch.target - branch.source + NEAR_REACH < 2 * NEAR_REACH;
+}
+
+/* A branch or call to a listed address would only fill the index. */
+static inline void add_transfer(struct references *references, struct reference transfer)
+{
+	if (!references_list(references, transfer.target))
+		add_link(references, transfer.source, transfer.target);
 }
 
 /*
- * Without unwind tables few functions are listed, and one of the others may have a million callers. The first
- * pass has no branch, so that its misses in the cache overlap.
+ * Without unwind tables few functions are listed, and one of the others may have a million callers. Here and
+ * below, a first pass with no branch weeds out most candidates, so that its misses in the cache overlap.
  */
 static void add_calls(struct references *references, struct candidates *candidates)
 {
 	struct candidate_list *calls = &candidates->lists[CANDIDATE_CALL];
-	size_t size = references->span.end - references->span.start, kept = 0;
+	const struct range span = references->span;
+	struct tally *tallies = references->tallies;
+	size_t kept = 0;
 
-	for (size_t i = 0; i < calls->count; i++) {
-		address_t target = offset_target(candidates, calls->offsets[i], 1);
-		bool is_inside = target - references->span.start < size;
-		size_t offset = (target - references->span.start) * is_inside;
-		struct tally *tally = &references->tallies[offset / FUNCTION_ALIGNMENT];
+	for (size_t i = 0, count = calls->count; i < count; i++) {
+		size_t at = calls->offsets[i];
+		address_t target = offset_target(candidates, at, 1);
+		bool is_inside = target - span.start < span.end - span.start;
 		bool is_aligned = is_inside & (target % FUNCTION_ALIGNMENT == 0);
+		struct tally *place = &tallies[(target - span.start) * is_inside / FUNCTION_ALIGNMENT],
+			     tally = *place;
+		bool is_known = tally.is_listed | (tally.calls >= CALLS_INDEXED_MAX);
 
-		tally->calls += is_aligned & (tally->calls <= CALLS_INDEXED_MAX);
-		calls->offsets[kept] = calls->offsets[i];
-		kept += is_inside & !is_listed(references, offset) &
-			!(is_aligned & (tally->calls > CALLS_INDEXED_MAX));
+		tally.calls += is_aligned & (tally.calls <= CALLS_INDEXED_MAX);
+		*place = tally;
+		calls->offsets[kept] = at;
+		kept += is_inside & !(is_aligned & is_known);
 	}
 	for (size_t i = 0; i < kept; i++)
-		add_link(references, candidates->address + calls->offsets[i],
-			 offset_target(candidates, calls->offsets[i], 1));
+		add_transfer(references,
+			     (struct reference){ candidates->address + calls->offsets[i],
+						 offset_target(candidates, calls->offsets[i], 1) });
 }
 
-/* A branch to a listed address would only fill the index. */
-static void add_branches(struct references *references, const struct candidates *candidates)
+/* Most branches are near. Their sources are found again when they are asked for, so they need no links. */
+static void add_branches(struct references *references, struct candidates *candidates)
 {
-	const struct candidate_list *branches = &candidates->lists[CANDIDATE_BRANCH];
+	struct candidate_list *branches = &candidates->lists[CANDIDATE_BRANCH];
+	const struct range span = references->span;
+	uint8_t *referred = references->referred;
+	size_t kept = 0;
 
-	for (size_t i = 0; i < branches->count; i++) {
+	for (size_t i = 0, count = branches->count; i < count; i++) {
 		size_t at = branches->offsets[i];
-		address_t target =
-			offset_target(candidates, at, 1 + (candidates->bytes[at] == OPCODE_ESCAPE));
+		struct reference branch = branch_at(candidates, at);
+		bool is_inside = branch.target - span.start < span.end - span.start;
+		size_t offset = (branch.target - span.start) * (is_inside & is_near(branch));
 
-		if (!references_list(references, target))
-			add_link(references, candidates->address + at, target);
+		referred[offset / 8] |= (is_inside & is_near(branch)) << offset % 8;
+		branches->offsets[kept] = at;
+		kept += is_inside & !is_near(branch);
 	}
+	for (size_t i = 0; i < kept; i++)
+		add_transfer(references, branch_at(candidates, branches->offsets[i]));
 }
 
 static void add_leas(struct references *references, const struct candidates *candidates, GArray *tables)
@@ -233,21 +276,45 @@ static void add_leas(struct references *references, const struct candidates *can
 	}
 }
 
-static void add_immediates(struct references *references, const struct candidates *candidates)
+static inline bool may_point(struct range span, const uint8_t *bytes)
 {
-	const struct candidate_list *loads = &candidates->lists[CANDIDATE_LOAD];
+	return (uint32_t)read_word(bytes) - span.start < span.end - span.start;
+}
+
+static void add_loads(struct references *references, struct candidates *candidates)
+{
+	struct candidate_list *loads = &candidates->lists[CANDIDATE_LOAD];
+	const struct range span = references->span;
+	size_t kept = 0;
+
+	for (size_t i = 0, count = loads->count; i < count; i++) {
+		size_t at = loads->offsets[kept] = loads->offsets[i];
+
+		kept += may_point(span, candidates->bytes + at + 1);
+	}
+	for (size_t i = 0; i < kept; i++)
+		add_taken(references, candidates->address + loads->offsets[i],
+			  (uint32_t)read_word(candidates->bytes + loads->offsets[i] + 1));
+}
+
+/* The immediate follows the opcode and ModRM, perhaps a SIB, and a displacement of 0, 1 or 4 bytes. */
+static inline bool may_store_pointer(struct range span, const uint8_t *store)
+{
+	return may_point(span, store + 2) | may_point(span, store + 3) | may_point(span, store + 4) |
+	       may_point(span, store + 6) | may_point(span, store + 7);
+}
+
+static void add_stores(struct references *references, const struct candidates *candidates)
+{
 	const struct candidate_list *stores = &candidates->lists[CANDIDATE_STORE];
 	struct x86_instruction instruction;
 
-	for (size_t i = 0; i < loads->count; i++)
-		add_taken(references, candidates->address + loads->offsets[i],
-			  (uint32_t)x86_read_signed(candidates->bytes + loads->offsets[i] + 1,
-						    sizeof(uint32_t)));
 	for (size_t i = 0; i < stores->count; i++) {
 		size_t at = stores->offsets[i];
 		struct code code = { candidates->address + at, candidates->bytes + at, INSTRUCTION_MAX };
 
-		if (x86_measure(code, &instruction) && instruction.immediate_size == sizeof(uint32_t))
+		if ((code.bytes[1] == MODRM_XBEGIN || may_store_pointer(references->span, code.bytes)) &&
+		    x86_measure(code, &instruction) && instruction.immediate_size == sizeof(uint32_t))
 			add_taken(references, code.address,
 				  instruction.is_relative ? instruction.target
 							  : (uint32_t)instruction.immediate);
@@ -263,23 +330,25 @@ static void scan_code(struct references *references, struct code code, GArray *t
 		add_calls(references, &candidates);
 		add_branches(references, &candidates);
 		add_leas(references, &candidates, tables);
-		add_immediates(references, &candidates);
+		add_loads(references, &candidates);
+		add_stores(references, &candidates);
 	}
 }
 
 /* Code that may not be probed lies between the pieces that may, and can branch into those. */
-static void scan_pieces(struct references *references, GArray *tables)
+static void list_pieces(struct references *references)
 {
 	const struct survey_input *input = references->input;
 
 	for (size_t i = 0; i < input->code_count; i++) {
 		struct code between = references_data(references, code_range(input->code[i]).end);
 
-		scan_code(references, input->code[i], tables);
+		g_array_append_val(references->pieces, input->code[i]);
 		if (i + 1 == input->code_count || !between.size)
 			continue;
 		between.size = MIN(between.size, input->code[i + 1].address - between.address);
-		scan_code(references, between, tables);
+		if (between.size)
+			g_array_append_val(references->pieces, between);
 	}
 }
 
@@ -345,7 +414,9 @@ struct references *references_new(const struct survey_input *input)
 		.input = input,
 		.span = span,
 		.absolute = input->segment_count && input->segments[0].address != 0,
-		.listed = g_new0(uint8_t, (span.end - span.start) / 8 + 1),
+		.pieces = g_array_new(false, false, sizeof(struct code)),
+		.listed = g_new0(uint8_t, (span.end - span.start) / 8 + sizeof(uint64_t)),
+		.referred = g_new0(uint8_t, (span.end - span.start) / 8 + sizeof(uint64_t)),
 		.tallies = g_new0(struct tally, (span.end - span.start) / FUNCTION_ALIGNMENT + 2),
 		.buckets = g_new0(uint32_t, ((span.end - span.start) >> BUCKET_SHIFT) + 1),
 		.link_count = 1,
@@ -355,7 +426,9 @@ struct references *references_new(const struct survey_input *input)
 	references->links = g_new(struct link, references->link_room);
 	for (size_t i = 0; i < input->indirect_target_count; i++)
 		add_listed(references, input->indirect_targets[i]);
-	scan_pieces(references, tables);
+	list_pieces(references);
+	for (size_t i = 0; i < references->pieces->len; i++)
+		scan_code(references, g_array_index(references->pieces, struct code, i), tables);
 	list_tables(references, tables);
 	for (size_t i = 0; references->absolute && i < input->segment_count; i++)
 		list_pointers(references, input->segments[i]);
@@ -366,7 +439,9 @@ void references_free(struct references *references)
 {
 	if (!references)
 		return;
+	g_array_unref(references->pieces);
 	g_free(references->listed);
+	g_free(references->referred);
 	g_free(references->tallies);
 	g_free(references->buckets);
 	g_free(references->links);
@@ -375,23 +450,42 @@ void references_free(struct references *references)
 
 uint64_t references_map(const struct references *references, struct range range)
 {
-	size_t start = range.start - references->span.start, size = range.end - range.start, followed = 0;
-	uint64_t map = 0;
+	size_t start = range.start - references->span.start;
+	uint64_t listed, referred;
 
-	for (size_t i = 0; i < size; i++)
-		map |= (uint64_t)is_listed(references, start + i) << i;
-	for (size_t bucket = start >> BUCKET_SHIFT; bucket <= (start + size - 1) >> BUCKET_SHIFT; bucket++) {
-		const struct link *link;
+	memcpy(&listed, references->listed + start / 8, sizeof listed);
+	memcpy(&referred, references->referred + start / 8, sizeof referred);
+	return GUINT64_FROM_LE(listed | referred) >> start % 8 & ((1ULL << (range.end - range.start)) - 1);
+}
 
-		for (uint32_t index = references->buckets[bucket]; index; index = link->next) {
-			link = &references->links[index];
-			if (link->target - start < size)
-				map |= 1ULL << (link->target - start);
-			if (++followed > LINKS_MAPPED_MAX)
-				return (1ULL << size) - 1;
+static void find_near_in(struct code piece, struct range sources, struct range targets, GArray *found)
+{
+	struct candidates candidates;
+	const struct candidate_list *branches = &candidates.lists[CANDIDATE_BRANCH];
+
+	for (struct code rest = code_from(piece, MAX(piece.address, sources.start));
+	     rest.size && rest.address < sources.end;
+	     rest = code_from(rest, rest.address + CANDIDATE_BLOCK)) {
+		candidates_find(&candidates, rest, false);
+		for (size_t i = 0; i < branches->count; i++) {
+			struct reference branch = branch_at(&candidates, branches->offsets[i]);
+
+			if (range_contains(targets, branch.target) && is_near(branch) &&
+			    branch.source < sources.end)
+				g_array_append_val(found, branch);
 		}
 	}
-	return map;
+}
+
+void references_find_near(const struct references *references, struct range sources, struct range targets,
+			  GArray *found)
+{
+	GArray *pieces = references->pieces;
+	size_t rank = address_rank(pieces, offsetof(struct code, address), sources.start);
+
+	for (size_t i = rank - (rank > 0);
+	     i < pieces->len && g_array_index(pieces, struct code, i).address < sources.end; i++)
+		find_near_in(g_array_index(pieces, struct code, i), sources, targets, found);
 }
 
 bool references_find(const struct references *references, struct range range, GArray *found)

@@ -13,6 +13,7 @@ struct references;
 
 enum {
 	FUNCTION_ALIGNMENT = 16,
+	NEAR_REACH = 4096,     /* a branch by a 32-bit offset is near if it leads no further */
 	CALLS_INDEXED_MAX = 4, /* more calls of one address than this are no chance, and need no checking */
 };
 
@@ -54,11 +55,15 @@ bool references_take(const struct references *references, address_t address);
 /* Whether an instruction may take an address in range, or very near it. The range must be in the span. */
 bool references_take_any(const struct references *references, struct range range);
 
-/* A bit for each address that is listed or may be referred to, in a range of under 64 bytes in the span. */
+/* A bit for each address that is listed or may be referred to, in a range of up to 56 bytes in the span. */
 uint64_t references_map(const struct references *references, struct range range);
 
 /*
- * Appends each struct reference to range. Branches to a listed address may be left out, and so may calls
- * beyond CALLS_INDEXED_MAX. Returns false if there are too many to go through.
+ * Appends each struct reference to range, but for near branches. Branches to a listed address may be left
+ * out, and so may calls beyond CALLS_INDEXED_MAX. Returns false if there are too many to go through.
  */
 bool references_find(const struct references *references, struct range range, GArray *found);
+
+/* Appends the near branches from one range into another. It scans the first. */
+void references_find_near(const struct references *references, struct range sources, struct range targets,
+			  GArray *found);

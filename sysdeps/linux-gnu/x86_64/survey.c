@@ -381,6 +381,20 @@ static void find_short_branches(struct code section, const struct region *region
 	}
 }
 
+/* A sound sweep has found the region's own. */
+static void find_near_branches(const struct survey *survey, const struct region *region, GArray *found)
+{
+	struct range range = code_range(region->code);
+
+	references_find_near(survey->references,
+			     (struct range){ range.start - MIN(range.start, NEAR_REACH), range.start }, range,
+			     found);
+	references_find_near(
+		survey->references,
+		(struct range){ region->is_sound ? range.end : range.start, range.end + NEAR_REACH }, range,
+		found);
+}
+
 /* A program may keep a flag in the lowest bit of a pointer to an aligned function. */
 static bool is_outside_pointer(const struct survey *survey, const struct region *region,
 			       struct reference reference)
@@ -433,6 +447,7 @@ static void finish(struct survey *survey, struct region *region)
 		for (address_t at = range.start; at < range.end; at++)
 			mark_possible_entry(region, at);
 	drop_function_pointers(survey, region, candidates);
+	find_near_branches(survey, region, candidates);
 	find_short_branches(section_at(survey, range.start), region, candidates);
 	for (size_t i = 0; i < candidates->len; i++)
 		mark_reference(survey, region, g_array_index(candidates, struct reference, i));

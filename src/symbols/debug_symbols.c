@@ -54,3 +54,14 @@ int debugfile_count_symbols(struct module *module)
 	growth_end_limit();
 	return count;
 }
+
+/* With neither source, libdwfl offers the dynamic symbols again. */
+const char *debugfile_symbol(struct module *module, int index, GElf_Sym *raw)
+{
+	GElf_Addr address;
+	Elf *source = NULL;
+	const char *name =
+		dwfl_module_getsym_info(module->dwfl_module, index, raw, &address, NULL, &source, NULL);
+
+	return name && source != dwfl_module_getelf(module->dwfl_module, &address) ? name : NULL;
+}

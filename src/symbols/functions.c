@@ -185,25 +185,23 @@ GArray *functions_ifuncs(struct module *module)
 	return symbols;
 }
 
+bool functions_add_debug(struct module *module, GArray *symbols, size_t index)
+{
+	GElf_Sym raw;
+	const char *name = debugfile_symbol(module, (int)index, &raw);
+
+	if (name)
+		add_symbol(module, symbols, name, &raw, 0);
+	return name;
+}
+
 /* Adds the symbols of the debug file or of MiniDebugInfo. False if there is neither. */
 static bool add_debug_symbols(struct module *module, GArray *symbols)
 {
-	Dwfl_Module *view = debugfile_module(module);
-	int count = debugfile_count_symbols(module);
 	bool found = false;
 
-	for (int i = 1; i < count; i++) {
-		GElf_Sym raw;
-		GElf_Addr address;
-		Elf *source = NULL;
-		const char *name = dwfl_module_getsym_info(view, i, &raw, &address, NULL, &source, NULL);
-
-		/* Failing those, libdwfl offers the dynamic symbols again. */
-		if (name && source != dwfl_module_getelf(view, &address)) {
-			add_symbol(module, symbols, name, &raw, 0);
-			found = true;
-		}
-	}
+	for (int i = 1, count = debugfile_count_symbols(module); i < count; i++)
+		found |= functions_add_debug(module, symbols, i);
 	return found;
 }
 
@@ -262,9 +260,11 @@ const struct symbol *module_symbols(struct module *module, size_t *count)
 	return (const struct symbol *)symbols->data;
 }
 
+/* symbols may be NULL. */
 static const struct symbol *find_containing(GArray *symbols, address_t address)
 {
-	for (size_t i = address_rank(symbols, offsetof(struct symbol, address), address); i-- > 0;) {
+	for (size_t i = symbols ? address_rank(symbols, offsetof(struct symbol, address), address) : 0;
+	     i-- > 0;) {
 		const struct symbol *symbol = &g_array_index(symbols, struct symbol, i);
 
 		if (i > 0 && symbol[-1].address == symbol->address)
@@ -279,25 +279,55 @@ static const struct symbol *find_containing(GArray *symbols, address_t address)
 
 static bool names_only_exports(struct module *module)
 {
-	static const char *const others[] = { ".symtab", ".gnu_debugdata", ".debug_info", ".zdebug_info" };
+	static const char *const others[] = { ".gnu_debugdata", ".debug_info", ".zdebug_info" };
 	GElf_Shdr header;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
 		if (module_section(module, others[i], &header))
 			return false;
 	}
-	if (module->dwarf_reader || go_is_present(module))
+	if (module->dwarf_reader)
 		return false;
 	debugfile_take_downloads(module);
 	return module->debug_file.fd < 0;
 }
 
+static bool has_debug_symbols(struct module *module)
+{
+	for (int i = 1, count = debugfile_count_symbols(module); i < count; i++) {
+		if (debugfile_symbol(module, i, &(GElf_Sym){ 0 }))
+			return true;
+	}
+	return false;
+}
+
+static bool is_stripped(struct module *module)
+{
+	return !functions_table(module, &(size_t){ 0 }) && !go_is_present(module);
+}
+
+static const struct symbol *find_own(struct module *module, address_t address)
+{
+	if (!module->own_symbols && !module->own_clusters && is_stripped(module))
+		module->own_clusters = clusters_new(module, false);
+	return find_containing(module->own_clusters ? clusters_find(module, module->own_clusters, address)
+						    : functions_own(module),
+			       address);
+}
+
 const struct symbol *module_symbol_at(struct module *module, address_t address)
 {
-	bool is_sparse = !module->all_symbols && (module->clusters || names_only_exports(module));
-	GArray *symbols = is_sparse ? clusters_find(module, address) : functions_all(module);
-
-	return symbols ? find_containing(symbols, address) : NULL;
+	if (!module->all_symbols && !module->all_clusters && !module->has_only_exports &&
+	    is_stripped(module)) {
+		module->has_only_exports = names_only_exports(module);
+		if (!module->has_only_exports && has_debug_symbols(module))
+			module->all_clusters = clusters_new(module, true);
+	}
+	if (!module->all_symbols && module->has_only_exports)
+		return find_own(module, address);
+	if (!module->all_symbols && module->all_clusters)
+		return find_containing(clusters_find(module, module->all_clusters, address), address);
+	return find_containing(functions_all(module), address);
 }
 
 const struct symbol *module_symbols_at(struct module *module, address_t address, size_t *count)
@@ -399,7 +429,7 @@ bool module_function_range(struct module *module, address_t address, struct rang
 	if (eh_frame_find(module, address, &entry)) {
 		*range = entry.range;
 	} else {
-		const struct symbol *symbol = find_containing(functions_own(module), address);
+		const struct symbol *symbol = find_own(module, address);
 
 		if (!symbol || !symbol->size)
 			return false;

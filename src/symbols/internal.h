@@ -48,12 +48,14 @@ struct module {
 	struct cursor dynamic, dynamic_strings, dynamic_versions;
 	Elf_Data *dynamic_symbols;
 
-	GArray *own_symbols;	   /* struct symbol: those that this file alone reveals */
-	GArray *all_symbols;	   /* struct symbol: with those of the debug information */
-	struct clusters *clusters; /* serves in place of those two, until they are needed whole */
-	GArray *unnamed;	   /* struct symbol */
-	GHashTable *by_name;	   /* name -> element of own_symbols or of one of namesakes */
-	GPtrArray *namesakes;	   /* a GArray of struct symbol for each name that was looked up alone */
+	GArray *own_symbols; /* struct symbol: those that this file alone reveals */
+	GArray *all_symbols; /* struct symbol: with those of the debug information */
+	struct clusters *own_clusters,
+		*all_clusters; /* serve in place of those, until they are needed whole */
+	bool has_only_exports; /* no debug information names more functions */
+	GArray *unnamed;       /* struct symbol */
+	GHashTable *by_name;   /* name -> element of own_symbols or of one of namesakes */
+	GPtrArray *namesakes;  /* a GArray of struct symbol for each name that was looked up alone */
 	bool has_all_names;
 	GArray *imports; /* struct import */
 	GArray *targets; /* address_t */
@@ -203,6 +205,9 @@ bool functions_may_include(const GElf_Sym *raw);
 /* Adds a dynamic symbol to the candidates, if it can be a function. False if there is none with the index. */
 bool functions_add_dynamic(struct module *module, GArray *symbols, size_t index);
 
+/* The same for a debugfile_symbol(). False if the index has none. */
+bool functions_add_debug(struct module *module, GArray *symbols, size_t index);
+
 /* The functions that are known without opening a debug file. */
 GArray *functions_own(struct module *module);
 
@@ -214,8 +219,11 @@ bool functions_raw_symbol(const struct module *module, const char *name, int typ
 
 /* clusters.c */
 
-/* Some of the exported functions, among them any that contains address. May be NULL. */
-GArray *clusters_find(struct module *module, address_t address);
+/* Of the exported functions, and perhaps those of debugfile_symbol(). */
+struct clusters *clusters_new(struct module *module, bool with_debug);
+
+/* Some of the functions, among them any that contains address. May be NULL. */
+GArray *clusters_find(struct module *module, struct clusters *clusters, address_t address);
 void clusters_free(struct clusters *clusters);
 
 /* entries.c */
@@ -280,6 +288,9 @@ Dwfl_Module *debugfile_module(struct module *module);
 
 /* Asks it to read them, within a bound on what it may decompress. Negative if there are none. */
 int debugfile_count_symbols(struct module *module);
+
+/* The name of one of those, or NULL if it is only a dynamic symbol. */
+const char *debugfile_symbol(struct module *module, int index, GElf_Sym *raw);
 
 /* dwarf_file.c */
 

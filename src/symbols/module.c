@@ -248,7 +248,8 @@ void module_close(struct module *module)
 	g_clear_pointer(&module->by_name, g_hash_table_unref);
 	g_clear_pointer(&module->namesakes, g_ptr_array_unref);
 	g_clear_pointer(&module->function_spans, g_hash_table_unref);
-	g_clear_pointer(&module->clusters, clusters_free);
+	g_clear_pointer(&module->own_clusters, clusters_free);
+	g_clear_pointer(&module->all_clusters, clusters_free);
 	g_clear_pointer(&module->frames, eh_frame_free);
 	g_clear_pointer(&module->choices, g_array_unref);
 	g_clear_pointer(&module->readable_names, g_hash_table_unref);

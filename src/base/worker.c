@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <sys/syscall.h>
@@ -13,9 +14,13 @@ struct worker {
 	void (*work)(void *data);
 	void *data;
 	pthread_t thread;
-	bool has_thread;
-	_Atomic bool is_done;
+	cpu_set_t cpus; /* on which its maker may run */
+	bool has_thread, starts_elsewhere;
+	_Atomic bool is_done, is_urgent;
+	int64_t yielded_us;
 };
+
+static _Thread_local struct worker *current;
 
 void worker_set_crash_stack(void)
 {
@@ -54,8 +59,12 @@ static void *run(void *data)
 	/* A sanitizer gives each thread a signal stack, and unmaps whichever it finds at the thread's end. */
 	sigaltstack(NULL, &earlier);
 	worker_set_crash_stack();
-	if (gettid() != getpid())
+	if (worker->starts_elsewhere)
+		sched_setaffinity(0, sizeof worker->cpus, &worker->cpus);
+	if (gettid() != getpid()) {
 		ask_for_long_slices();
+		current = worker;
+	}
 	worker->work(worker->data);
 	sigaltstack(&earlier, NULL);
 	worker->is_done = true;
@@ -74,6 +83,21 @@ static void block_all_but_crashes(pthread_attr_t *attributes)
 	pthread_attr_setsigmask_np(attributes, &blocked);
 }
 
+/*
+ * In a virtual machine, the scheduler passes over a CPU that has been idle for a while. The worker would then
+ * take its maker's, for longer than most work lasts.
+ */
+static void start_elsewhere(struct worker *worker, pthread_attr_t *attributes)
+{
+	if (sched_getaffinity(0, sizeof worker->cpus, &worker->cpus) < 0 || CPU_COUNT(&worker->cpus) == 1)
+		return;
+
+	cpu_set_t others = worker->cpus;
+
+	CPU_CLR(sched_getcpu(), &others);
+	worker->starts_elsewhere = pthread_attr_setaffinity_np(attributes, sizeof others, &others) == 0;
+}
+
 struct worker *worker_start(void (*work)(void *data), void *data)
 {
 	struct worker *worker = g_new0(struct worker, 1);
@@ -84,11 +108,31 @@ struct worker *worker_start(void (*work)(void *data), void *data)
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 	block_all_but_crashes(&attributes);
+	start_elsewhere(worker, &attributes);
 	worker->has_thread = pthread_create(&worker->thread, &attributes, run, worker) == 0;
 	pthread_attr_destroy(&attributes);
 	if (!worker->has_thread)
 		run(worker);
 	return worker;
+}
+
+/* A task that keeps the CPU for long is not waiting for the supervisor, and would get all of the worker's
+ * share. */
+void worker_yield(void)
+{
+	enum { TURN_US = 40, LONG_WAIT_US = 1000 };
+
+	if (!current || current->is_urgent)
+		return;
+
+	int64_t now_us = g_get_monotonic_time();
+
+	if (now_us - current->yielded_us < TURN_US)
+		return;
+	sched_yield();
+	current->yielded_us = g_get_monotonic_time();
+	if (current->yielded_us - now_us > LONG_WAIT_US)
+		current->is_urgent = true;
 }
 
 bool worker_is_done(const struct worker *worker)
@@ -98,6 +142,7 @@ bool worker_is_done(const struct worker *worker)
 
 void worker_join(struct worker *worker)
 {
+	worker->is_urgent = true;
 	if (worker->has_thread)
 		pthread_join(worker->thread, NULL);
 	g_free(worker);

@@ -8,6 +8,13 @@ struct worker;
 /* If no thread can be started, the work is done at once. */
 struct worker *worker_start(void (*work)(void *data), void *data);
 
+/*
+ * For the loops of a long piece of work, outside any lock. Lets a traced thread have the CPU at once: one
+ * that keeps stopping needs it only briefly. It does nothing on the main thread, or once the work is being
+ * waited for.
+ */
+void worker_yield(void);
+
 bool worker_is_done(const struct worker *worker);
 
 /* Waits for the end of the work, and frees the worker. */

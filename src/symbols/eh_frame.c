@@ -4,6 +4,7 @@
  */
 #include <dwarf.h>
 
+#include "base/worker.h"
 #include "symbols/internal.h"
 
 enum {
@@ -11,6 +12,7 @@ enum {
 	ENCODING_BASE = 0x70,
 	CFA_OPCODE = 0xc0, /* the bits that hold the opcode of an instruction with an inline operand */
 	OPENING_INSTRUCTIONS_MAX = 64,
+	ROWS_A_TURN = 128,
 };
 
 /* A row as .eh_frame_hdr holds it: two offsets from the index's base. */
@@ -345,6 +347,8 @@ void eh_frame_add_targets(const struct module *module, GArray *targets)
 	for (size_t i = 0; i < module->frames->count && sites < file_size; i++) {
 		struct frame_entry entry;
 
+		if (i % ROWS_A_TURN == 0)
+			worker_yield();
 		if (read_row(module, &commons, i, &entry)) {
 			g_array_append_val(targets, entry.range.start);
 			sites += add_landing_pads(module, &entry, targets);

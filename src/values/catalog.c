@@ -6,12 +6,12 @@
 #include "values/dwarf/dwarf.h"
 #include "values/overrides.h"
 #include "values/prototypes/cache.h"
-#include "values/prototypes/outline.h"
 #include "values/prototypes/parser.h"
 #include "values/prototypes/runtime.h"
 #include "values/prototypes/search.h"
 
 static const char system_file[] = "/etc/ltrace.conf";
+static const char c_library[] = "libc.so";
 static const char syscall_library[] = "syscalls";
 static const char unknown_function[] = "guess unknown(guess, guess, guess, guess)";
 static const char resolver[] = "addr resolver()";
@@ -35,7 +35,7 @@ struct catalog {
 	GPtrArray *paths; /* of the user's files for all libraries; later ones are preferred */
 	struct overrides *overrides;
 	GPtrArray *editions;
-	GHashTable *outlines;
+	struct outline_store *outlines;
 	struct circumstances circumstances;
 	bool follows_ltrace;
 	bool prefers_ltraces_files; /* to our own: ltrace 0.7.91 has a file for each library */
@@ -76,8 +76,7 @@ struct catalog *catalog_new(const char *shipped, void (*complain)(const char *me
 	catalog->paths = g_ptr_array_new_with_free_func(g_free);
 	catalog->overrides = overrides_new();
 	catalog->editions = g_ptr_array_new_with_free_func(edition_free);
-	catalog->outlines =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)outline_free);
+	catalog->outlines = outline_store_new();
 	catalog->complain = complain;
 	catalog->complaints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	uname(&catalog->machine);
@@ -98,7 +97,7 @@ void catalog_free(struct catalog *catalog)
 		return;
 	g_hash_table_unref(catalog->complaints);
 	g_ptr_array_unref(catalog->editions);
-	g_hash_table_unref(catalog->outlines);
+	outline_store_free(catalog->outlines);
 	overrides_free(catalog->overrides);
 	g_ptr_array_unref(catalog->paths);
 	search_path_clear(&catalog->search);
@@ -220,7 +219,7 @@ static const struct type *find_type(struct parser *parser, const char *name, boo
 			type = prototype_cache_type(edition->cache, edition->files->pdata[i], name);
 	if (type || parse_builtin(parser, name))
 		return type;
-	struct prototype_file *file = library_file(edition, TIER_SHIPPED, "libc.so");
+	struct prototype_file *file = library_file(edition, TIER_SHIPPED, c_library);
 
 	return file ? prototype_cache_type(edition->cache, file, name) : NULL;
 }
@@ -316,15 +315,20 @@ bool catalog_add_path(struct catalog *catalog, const char *path, GError **error)
 GPtrArray *catalog_list_files(const struct catalog *catalog, bool with_shipped)
 {
 	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-	GHashTableIter iterator;
-	char *path;
 
-	g_hash_table_iter_init(&iterator, catalog->outlines);
-	while (g_hash_table_iter_next(&iterator, (void **)&path, NULL))
-		g_ptr_array_add(paths, g_strdup(path));
+	outline_store_list(catalog->outlines, paths);
 	g_ptr_array_add(paths, g_strdup(system_file));
 	search_path_list_files(&catalog->search, with_shipped, paths);
 	return paths;
+}
+
+void catalog_read_ahead(struct catalog *catalog, const struct abi *abi)
+{
+	g_autofree char *path =
+		search_path_find_library(&catalog->search, TIER_SHIPPED, abi->name, c_library);
+
+	if (path)
+		outline_store_read_ahead(catalog->outlines, path);
 }
 
 static const struct signature *find_override(struct edition *edition, struct module *module,

@@ -73,3 +73,6 @@ const struct signature *catalog_load_deferred(struct catalog *catalog, const str
 
 /* One parameter, placed as a syscall's first: a pointer to a siginfo_t. */
 const struct signature *catalog_signal(struct catalog *catalog, const struct abi *abi);
+
+/* Has a worker begin on the files for the C library. Call it once at most, and after any fork. */
+void catalog_read_ahead(struct catalog *catalog, const struct abi *abi);

@@ -288,11 +288,16 @@ bool image_writes_buffer_register(struct image *image, const struct isa *isa)
 	return image->buffer_use == BUFFER_WRITTEN;
 }
 
+bool image_is_c_library(const struct image *image)
+{
+	return g_str_has_prefix(module_name(image->module), "libc.so");
+}
+
 bool image_leaves_lines(struct image *image, const struct session *session)
 {
 	if (image->lines == LINES_UNDECIDED) {
-		const char *name = module_name(image->module);
-		bool is_system = g_str_has_prefix(name, "libc.so") || g_str_has_prefix(name, "ld-linux");
+		bool is_system =
+			image_is_c_library(image) || g_str_has_prefix(module_name(image->module), "ld-linux");
 
 		image->lines = (session->wants & WANT_LINES_LATER) && is_system &&
 					       late_names_can_find(module_build_id(image->module))

@@ -66,6 +66,8 @@ struct survey *image_survey(struct image *image, bool may_wait);
 
 bool image_writes_buffer_register(struct image *image, const struct isa *isa);
 
+bool image_is_c_library(const struct image *image);
+
 /* Whether its callers get only a build ID, for a reader to find their lines by: see WANT_LINES_LATER. */
 bool image_leaves_lines(struct image *image, const struct session *session);
 

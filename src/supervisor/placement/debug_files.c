@@ -39,7 +39,7 @@ static void await(struct session *session)
 static void read_ahead(const struct session *session, const struct mapping *mapping)
 {
 	if ((session->wants & WANT_SOURCE) && !image_leaves_lines(mapping->image, session) &&
-	    g_str_has_prefix(module_name(mapping->image->module), "libc.so"))
+	    image_is_c_library(mapping->image))
 		module_read_ahead(mapping->image->module);
 }
 

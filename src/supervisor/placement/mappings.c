@@ -218,8 +218,8 @@ static void add(struct thread *thread, const GArray *areas, unsigned index)
 	announce(thread, &mapping);
 	DEBUG_LOG(thread->session, thread->tid, "module %s is at %#" PRIx64,
 		  module_name(mapping.image->module), mapping.bias);
-	if (mapping.is_main && thread->origin != ORIGIN_ATTACH)
-		policy_note_program(space, &mapping);
+	if (thread->origin != ORIGIN_ATTACH)
+		policy_note_module(space, &mapping);
 	debug_files_add(thread, &mapping);
 	if (thread_is_starting(thread))
 		placement_preload(thread->session, &mapping);

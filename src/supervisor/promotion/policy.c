@@ -75,11 +75,15 @@ static bool may_have_jumps(const struct space *space)
 	       !space_is_released(space);
 }
 
-void policy_note_program(const struct space *space, const struct mapping *program)
+/* The C library has the syscalls, which get jumps in any trace of calls. */
+void policy_note_module(const struct space *space, const struct mapping *mapping)
 {
-	if (may_have_jumps(space) && space->session->scope->has_calls &&
-	    program->range.end - program->range.start >= EARLY_SURVEY_MIN)
-		image_begin_survey(program->image);
+	bool is_early = mapping->is_main
+				? mapping->range.end - mapping->range.start >= EARLY_SURVEY_MIN
+				: space->session->cpu_count > 1 && image_is_c_library(mapping->image);
+
+	if (is_early && may_have_jumps(space) && space->session->scope->has_calls)
+		image_begin_survey(mapping->image);
 }
 
 /* How many threads a halt would interrupt, up to a limit. */

@@ -19,8 +19,8 @@ void policy_note_syscall(struct thread *thread);
  */
 address_t policy_note_dispatched(struct thread *thread, const struct syscall_rule *rule, uint64_t number);
 
-/* A program has been loaded. If it is bound to need jumps, its survey starts while the loader runs. */
-void policy_note_program(const struct space *space, const struct mapping *program);
+/* A module has been loaded. If it is bound to need jumps, its survey starts at once. */
+void policy_note_module(const struct space *space, const struct mapping *mapping);
 
 /* Whether the space has the agent, or is to get it with its next jump. */
 bool policy_wants_agent(const struct space *space);

@@ -260,8 +260,10 @@ static void follow_to_exec(struct thread *thread, const char *path, GBytes **arg
 		/* Installing a filter takes the kernel about as long as an exec. */
 		if (is_exec || !g_strcmp0(entered, "seccomp"))
 			preload_syscalls(thread->session);
-		if (is_exec)
+		if (is_exec) {
 			front_begin_hiding(thread->session->front);
+			preload_prototypes(thread->session);
+		}
 	}
 }
 

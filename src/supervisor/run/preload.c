@@ -102,3 +102,9 @@ void preload_syscalls(struct session *session)
 		}
 	}
 }
+
+void preload_prototypes(const struct session *session)
+{
+	if (session->scope->has_calls && session->cpu_count > 1)
+		catalog_read_ahead(session->options->catalog, arch_native()->abi);
+}

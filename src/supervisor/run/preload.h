@@ -11,3 +11,7 @@ void preload_processes(struct session *session);
 
 /* The prototypes of the first few selected syscalls, while the kernel makes a launched program's exec. */
 void preload_syscalls(struct session *session);
+
+/* Has a worker read the C library's prototypes, while a program is being launched. It must follow
+ * front_begin_hiding(). */
+void preload_prototypes(const struct session *session);

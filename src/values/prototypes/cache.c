@@ -1,6 +1,5 @@
 #include "values/prototypes/cache.h"
 
-#include "values/prototypes/outline.h"
 #include "values/prototypes/parser.h"
 
 enum { COMPLAINTS_MAX = 100 }; /* for one file */
@@ -76,13 +75,10 @@ struct prototype_file *prototype_cache_open(struct prototype_cache *cache, const
 
 	if (file)
 		return file;
-	struct outline *outline = g_hash_table_lookup(cache->options.outlines, key);
+	struct outline *outline = outline_store_get(cache->options.outlines, path, error);
 
-	if (!outline) {
-		if (!(outline = outline_read(path, error)))
-			return NULL;
-		g_hash_table_insert(cache->options.outlines, g_strdup(key), outline);
-	}
+	if (!outline)
+		return NULL;
 	file = g_new0(struct prototype_file, 1);
 	file->path = g_strdup(path);
 	file->is_shipped = shipped && g_str_has_prefix(path, shipped) && path[strlen(shipped)] == '/';

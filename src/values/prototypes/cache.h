@@ -6,6 +6,7 @@
 
 #include "values/deferral.h"
 #include "values/prototypes/circumstances.h"
+#include "values/prototypes/outline_store.h"
 
 struct prototype_cache;
 struct prototype_file;
@@ -16,7 +17,7 @@ enum prototype_part { PROTOTYPE_WHOLE, PROTOTYPE_RESULT };
 struct prototype_cache_options {
 	struct type_pool *pool;
 	const struct abi *abi;
-	GHashTable *outlines; /* by path; caches share them, since a pipe can be read only once */
+	struct outline_store *outlines;
 	/* Returns the path of the file that `import "name"` means, or NULL. The cache frees it. */
 	char *(*locate)(void *context, const struct abi *abi, const char *name, const char *importer);
 	/* Gets "file:line:column: ..." for each bad declaration that is parsed. */

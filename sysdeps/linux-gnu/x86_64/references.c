@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/sorted.h"
+#include "base/worker.h"
 #include "candidates.h"
 #include "move.h"
 
@@ -327,6 +328,7 @@ static void scan_code(struct references *references, struct code code, GArray *t
 
 	for (; code.size; code = code_from(code, code.address + CANDIDATE_BLOCK)) {
 		candidates_find(&candidates, code, references->absolute);
+		worker_yield();
 		add_calls(references, &candidates);
 		add_branches(references, &candidates);
 		add_leas(references, &candidates, tables);

@@ -313,6 +313,11 @@ bool module_has_text_relocations(const struct module *module)
 	return dynamic_has(module, DT_TEXTREL) || (dynamic_value(module, DT_FLAGS) & DF_TEXTREL);
 }
 
+bool module_names_auditor(const struct module *module)
+{
+	return dynamic_has(module, DT_AUDIT) || dynamic_has(module, DT_DEPAUDIT);
+}
+
 struct range segments_extent(const GArray *headers)
 {
 	struct range extent = { UINT64_MAX, 0 };

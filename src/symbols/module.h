@@ -67,6 +67,9 @@ bool module_is_static(const struct module *module); /* an executable with no int
 /* Whether the loader writes to its code. */
 bool module_has_text_relocations(const struct module *module);
 
+/* Whether it asks the loader for an audit module: see rtld-audit(7). */
+bool module_names_auditor(const struct module *module);
+
 /* The path of its loader, or NULL. Free it with g_free. */
 char *module_interpreter(const struct module *module);
 

@@ -84,6 +84,20 @@ char *proc_read(pid_t tid, const char *name)
 	return g_file_get_contents(path, &text, NULL, NULL) ? g_strchomp(text) : NULL;
 }
 
+bool proc_may_have_variable(pid_t tid, const char *name)
+{
+	g_autofree char *path = path_of(tid, "environ"), *entries = NULL;
+	size_t size;
+
+	if (!g_file_get_contents(path, &entries, &size, NULL))
+		return true;
+	for (const char *entry = entries; entry < entries + size; entry += strlen(entry) + 1) {
+		if (g_str_has_prefix(entry, name) && entry[strlen(name)] == '=')
+			return true;
+	}
+	return false;
+}
+
 char *proc_read_link(pid_t tid, const char *name)
 {
 	g_autofree char *path = path_of(tid, name);

@@ -52,6 +52,9 @@ bool proc_descriptor_is(pid_t tid, int64_t fd, const char *target);
 char *proc_read(pid_t tid, const char *name);
 char *proc_read_link(pid_t tid, const char *name);
 
+/* Whether the environment that the program was started with has the variable, or cannot be read. */
+bool proc_may_have_variable(pid_t tid, const char *name);
+
 /* How a descriptor was opened: S_IRUSR, S_IWUSR, both or neither. */
 mode_t proc_descriptor_access(pid_t tid, int fd);
 

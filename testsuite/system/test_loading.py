@@ -105,3 +105,15 @@ def test_a_signal_to_a_waiting_loader_loses_no_later_call(tracer, program):
     with open("slow.so", "w"):
         pass
     assert [call.args for call in live.end().calls("greet")] == [["first"], ["first"]]
+
+
+def test_an_audit_module_that_the_program_names_is_watched_too(tracer, build):
+    audit = build("loading.c", "-shared", "-fPIC", "-DAUDIT", name="audit.so")
+    program = program_with(build, [library(build, "first", "-DPROVIDES")], f"-Wl,--audit,{audit}")
+    assert tracer.compare(UNWATCHED, program).stdout == "first\nfirst\ncaught 1, blocked 1\n"
+
+
+def test_the_loader_takes_one_stop(build, program):
+    log = Tracer().run("--debug", "-o", "trace.txt", "--func", "MAIN:main", program).stderr
+    loading = log[log.index("module loading"):log.index("start of the program")]
+    assert re.findall(r"stop: (.*)", loading) == ["signal SIGTRAP"]

@@ -103,22 +103,6 @@ static void step_in_place(struct thread *thread, struct probe *probe, const stru
 	}
 }
 
-/* The loader's hook for debuggers is an empty function. */
-static bool return_from_hook(struct thread *thread, const struct probe *probe, enum flow flow)
-{
-	const struct arch *arch = thread_arch(thread);
-	address_t back = probe_role(probe, ROLE_LOADER) && flow == FLOW_RETURN &&
-					 !thread_has_hardware_shadow_stack(thread)
-				 ? thread_return_address(thread)
-				 : 0;
-
-	if (!back)
-		return false;
-	thread_set_pc(thread, back);
-	thread_set(thread, arch->registers.sp, thread_get(thread, arch->registers.sp) + arch->call_pushes);
-	return true;
-}
-
 static void note_frame(void *has_frames, struct stack *stack, struct call_frame *frame)
 {
 	*(bool *)has_frames = true;
@@ -180,7 +164,7 @@ void displace_past(struct thread *thread, struct probe *probe)
 			instruction = (struct instruction){ .flow = FLOW_NEXT };
 
 		/* Many processes meet no other probes than these, and so need no memory for copies. */
-		if (return_from_hook(thread, probe, instruction.flow) || lift_until_stop(thread, probe))
+		if (lift_until_stop(thread, probe))
 			return;
 		if (!probe->must_step && may_move(thread, instruction.flow))
 			probe->copy = make_copy(thread, code, instruction.sees_step);

@@ -216,8 +216,6 @@ void trap_play(struct thread *thread, address_t address, struct role *role)
 	case ROLE_THREAD_POINTER:
 		thread_pointer_note_write(thread, address);
 		break;
-	case ROLE_LOADER:
-		break;
 	case ROLE_START:
 		placement_note_start(space);
 		placement_bind(space, false);
@@ -228,10 +226,7 @@ void trap_play(struct thread *thread, address_t address, struct role *role)
 /* Taking such a probe out spares the copy of its instruction, and often the memory for copies. */
 static bool is_spent(const struct space *space, const struct probe *probe)
 {
-	const struct role *role = probe->roles;
-
-	return role && !role->next && !patch_at(space, probe->address) &&
-	       (role->kind == ROLE_START || (role->kind == ROLE_LOADER && !space_is_loading(space)));
+	return probe_is_only_start(probe) && !patch_at(space, probe->address);
 }
 
 static void hit(struct thread *thread, struct probe *probe)

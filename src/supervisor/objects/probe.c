@@ -35,7 +35,6 @@ const char *probe_role_name(enum role_kind kind)
 		[ROLE_RESUME] = "resumption of a goroutine",
 		[ROLE_THROW] = "throw",
 		[ROLE_CATCH] = "catch",
-		[ROLE_LOADER] = "progress of the loader",
 		[ROLE_START] = "start of the program",
 		[ROLE_TRACEPOINT] = "tracepoint",
 		[ROLE_IMPORT] = "import",

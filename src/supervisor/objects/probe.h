@@ -23,8 +23,7 @@ enum role_kind {
 	ROLE_RESUME,   /* a return to wherever a goroutine was preempted */
 	ROLE_THROW,
 	ROLE_CATCH,
-	ROLE_LOADER,	     /* where the loader tells debuggers of its progress: see loading.h */
-	ROLE_START,	     /* the program's entry point, by which the loader has filled in its slots */
+	ROLE_START,	     /* by here the loader has filled in the slots: see loading.h */
 	ROLE_TRACEPOINT,     /* a source probe or a marker: see tracepoints.h */
 	ROLE_IMPORT,	     /* an instruction that calls or jumps through an import's slot */
 	ROLE_THREAD_POINTER, /* an instruction that sets it: see thread_pointer.h */
@@ -121,6 +120,11 @@ GPtrArray *probes_in(const struct space *space, struct range range);
 const char *probe_role_name(enum role_kind kind);
 
 struct role *probe_role(const struct probe *probe, enum role_kind kind);
+
+static inline bool probe_is_only_start(const struct probe *probe)
+{
+	return probe->roles && probe->roles->kind == ROLE_START && !probe->roles->next;
+}
 
 /* The next role to play. A return's role also plays the landing at its address, if no call returns. */
 static inline struct role *probe_next_role(const struct role *role)

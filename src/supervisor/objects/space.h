@@ -51,12 +51,6 @@ struct runtime_pause {
 	address_t position;
 };
 
-/* A loader that runs with no syscall stops: see loading.h. */
-struct loading {
-	address_t probe; /* 0 if there is none */
-	bool has_begun;
-};
-
 struct space {
 	unsigned references;
 	struct session *session;
@@ -73,7 +67,7 @@ struct space {
 	bool was_forked;
 	bool runs_free;	     /* no syscall stops its threads: see options->only_processes and sampler.h */
 	bool has_seen_start; /* it is new from an exec that we saw */
-	struct loading loading;
+	bool is_loading;     /* its loader runs with no syscall stops: see loading.h */
 	GHashTable *ended_stacks; /* see scan.h; may be NULL */
 	bool has_stale_mappings;  /* another thread may have loaded or unloaded a module during its fork */
 	unsigned unread_modules;  /* see mappings_note_library() */
@@ -136,11 +130,6 @@ static inline void space_own_code(struct space *space)
 static inline bool space_is_released(const struct space *space)
 {
 	return space->life == SPACE_RELEASED;
-}
-
-static inline bool space_is_loading(const struct space *space)
-{
-	return space->loading.probe;
 }
 
 static inline bool space_is_partly_armed(const struct space *space)

@@ -1,10 +1,9 @@
 #include "supervisor/placement/link_map.h"
 
 #include <elf.h>
-#include <link.h>
 
 /* The fields of struct r_debug and struct link_map each take a word. */
-enum { DEBUG_FIRST_MAP = 1, DEBUG_STATE = 3, MAP_DYNAMIC = 2, MAP_NEXT = 3 };
+enum { DEBUG_FIRST_MAP = 1, MAP_DYNAMIC = 2, MAP_NEXT = 3 };
 
 enum { MAPS_MAX = 4096 };
 
@@ -28,7 +27,8 @@ const struct mapping *link_map_loader(const struct thread *thread)
 	return NULL;
 }
 
-address_t link_map_find(const struct thread *thread)
+/* The loader's struct r_debug, or 0. */
+static address_t find_debug(const struct thread *thread)
 {
 	const struct mapping *loader = link_map_loader(thread);
 	address_t debug;
@@ -38,16 +38,11 @@ address_t link_map_find(const struct thread *thread)
 		       : 0;
 }
 
-bool link_map_is_growing(struct thread *thread)
-{
-	return (int)read_field(thread, link_map_find(thread), DEBUG_STATE) == RT_ADD;
-}
-
 GArray *link_map_order(struct thread *thread)
 {
 	GArray *order = g_array_new(false, false, sizeof(address_t));
 
-	for (address_t map = read_field(thread, link_map_find(thread), DEBUG_FIRST_MAP);
+	for (address_t map = read_field(thread, find_debug(thread), DEBUG_FIRST_MAP);
 	     map && order->len < MAPS_MAX; map = read_field(thread, map, MAP_NEXT))
 		g_array_append_vals(order, &(address_t){ read_field(thread, map, MAP_DYNAMIC) }, 1);
 	return order;

@@ -1,5 +1,7 @@
 #include "supervisor/placement/loading.h"
 
+#include <elf.h>
+
 #include "supervisor/code/roles.h"
 #include "supervisor/control/signal_shadow.h"
 #include "supervisor/placement/link_map.h"
@@ -12,6 +14,13 @@ static bool has_default_signals(const struct thread *thread)
 	return !signal_shadow_ignored(thread) && !(thread->blocked & instruction_signals());
 }
 
+/* The loader runs an audit module's constructors before it has loaded the rest. */
+static bool may_be_audited(const struct thread *thread)
+{
+	return module_names_auditor(thread_space(thread)->program->module) ||
+	       proc_may_have_variable(thread->tid, "LD_AUDIT");
+}
+
 static bool may_go_unwatched(const struct thread *thread)
 {
 	const struct space *space = thread_space(thread);
@@ -20,42 +29,52 @@ static bool may_go_unwatched(const struct thread *thread)
 	return session->scope->has_calls && session->scope->is_within_program && !session->observers &&
 	       space->life == SPACE_TRACED && space->program &&
 	       !module_has_text_relocations(space->program->module) && has_default_signals(thread) &&
-	       link_map_find(thread);
+	       !may_be_audited(thread);
+}
+
+/* Where the first call from the loader's entry point returns. 0 if the loader is not glibc's. */
+static address_t find_end(const struct thread *thread)
+{
+	enum { OPENING_SIZE_MAX = 32 };
+	const struct mapping *loader = link_map_loader(thread);
+	struct instruction next = { .flow = FLOW_NEXT };
+
+	if (!loader || !module_exported_variable(loader->image->module, "_rtld_global_ro", &(address_t){ 0 }))
+		return 0;
+
+	address_t entry = module_entry(loader->image->module);
+	struct range rest = { entry, entry + OPENING_SIZE_MAX };
+
+	while (next.flow == FLOW_NEXT &&
+	       thread_arch(thread)->isa->decode(image_code(loader->image, rest), &next))
+		rest.start += next.size;
+	return next.flow == FLOW_CALL ? loader->bias + rest.start : 0;
 }
 
 void loading_begin(struct thread *thread)
 {
 	struct space *space = thread_space(thread);
-	const struct mapping *loader = may_go_unwatched(thread) ? link_map_loader(thread) : NULL;
-	const struct symbol *hook = loader ? module_lookup(loader->image->module, "_dl_debug_state") : NULL;
-	address_t address = hook ? probe_entry_address(space, loader->bias + hook->address) : 0;
+	address_t end = may_go_unwatched(thread) ? find_end(thread) : 0;
 
-	if (address && roles_add(space, address, &(struct role){ .kind = ROLE_LOADER }) &&
-	    !probe_find(space, address)->is_dormant)
-		space->loading = (struct loading){ .probe = address };
-}
+	if (!end || !roles_add(space, end, &(struct role){ .kind = ROLE_START }) ||
+	    probe_find(space, end)->is_dormant)
+		return;
+	space->is_loading = true;
 
-/* With an audit module, the first call is for that one's namespace, and its code is about to run. */
-static bool is_first_call(struct thread *thread)
-{
-	const struct loading *loading = &thread_space(thread)->loading;
+	struct probe *entry =
+		probe_find(space, probe_entry_address(space, thread_auxv(thread)->values[AT_ENTRY]));
 
-	return !loading->has_begun && thread->stop.kind == STOP_SIGNAL && thread->stop.signal == SIGTRAP &&
-	       thread_pc(thread) - thread_arch(thread)->isa->trap_advance == loading->probe &&
-	       link_map_is_growing(thread);
+	if (entry && probe_is_only_start(entry))
+		roles_retire(space, entry);
 }
 
 void loading_note_stop(struct thread *thread)
 {
 	struct space *space = thread_space(thread);
 
-	if (!space_is_loading(space))
+	if (!space->is_loading)
 		return;
-	if (is_first_call(thread)) {
-		space->loading.has_begun = true;
-		return;
-	}
-	space->loading = (struct loading){ 0 };
+	space->is_loading = false;
 	if (thread->stop.kind == STOP_EXEC || space_is_released(space))
 		return;
 	thread->hardware_shadow_stack = SHADOW_STACK_UNASKED;

@@ -1,8 +1,8 @@
 /*
  * Lets glibc's loader load a program's libraries with no syscall stops, if the trace selects nothing that can
- * happen meanwhile. The loader calls _dl_debug_state for debuggers as it begins, and again before the first
- * constructor. A probe there ends the unwatched time, and so does any other stop. The supervisor then learns
- * what has changed, as at an attach.
+ * happen meanwhile. The loader's entry point calls a function that maps and relocates them all, and then runs
+ * the constructors. So the probe for the program's start moves to that call's return. It ends the unwatched
+ * time, and so does any other stop. The supervisor then learns what has changed, as at an attach.
  */
 #pragma once
 

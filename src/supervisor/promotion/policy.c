@@ -13,14 +13,15 @@
 enum {
 	/* A promotion costs about as much as a trap, and one more for each thread that it halts. */
 	HOT_HITS_MAX = 64,
-	/* Starting the agent costs about as much as this many traps. */
-	AGENT_HITS = 48,
+	/* Starting the agent costs about as much as this many traps, if the C library has had its survey. */
+	AGENT_HITS = 24,
 	/*
 	 * With syscalls alone, the C library must first be surveyed for their sake, and most commands end too
 	 * soon for that to pay. A loop, known by this many hits at one site, promises more.
 	 */
 	SYSCALL_AGENT_HITS = 256,
 	LOOP_HITS = 24,
+	LOOP_AGENT_HITS = 48,
 	/* All other code is read and searched for the use of a register. These are the costs of that. */
 	SEARCH_BYTES_A_HIT = 128 << 10,
 	UNREAD_MODULE_HITS = 12,
@@ -71,7 +72,7 @@ static const char *promote(struct thread *thread, address_t site, unsigned flags
 static bool may_have_jumps(const struct space *space)
 {
 	return space->session->options->probes != PROBES_TRAP && space->arch->agent && !space->jump_refusal &&
-	       !space->session->is_filtered && !space->runs_free && !space_is_loading(space) &&
+	       !space->session->is_filtered && !space->runs_free && !space->is_loading &&
 	       !space_is_released(space);
 }
 
@@ -110,7 +111,7 @@ static unsigned agent_cost(const struct session *session)
 static bool has_earned_agent(const struct space *space)
 {
 	const struct session *session = space->session;
-	uint64_t cost = space->has_loop ? AGENT_HITS : agent_cost(session);
+	uint64_t cost = space->has_loop ? MIN(LOOP_AGENT_HITS, agent_cost(session)) : agent_cost(session);
 
 	if (space->agent || session->options->probes == PROBES_JUMP)
 		return true;
@@ -175,8 +176,7 @@ static const char *role_refusal(struct space *space, const struct probe *probe)
 			return "it sets the thread pointer";
 		if (role->kind == ROLE_RESUME)
 			return "it resumes a preempted goroutine";
-		if (role->kind == ROLE_RESOLVER || role->kind == ROLE_RESOLVED || role->kind == ROLE_LOADER ||
-		    role->kind == ROLE_START)
+		if (role->kind == ROLE_RESOLVER || role->kind == ROLE_RESOLVED || role->kind == ROLE_START)
 			return "it tells of new code to probe";
 		if (refusal)
 			return refusal;

@@ -76,7 +76,7 @@ static enum resume choose_resume(struct thread *thread)
 
 	if (thread->old_wait.rule)
 		return RESUME_SYSCALL;
-	if (space_is_loading(space))
+	if (space->is_loading)
 		return RESUME_RUN;
 	if (thread_runs_free(thread))
 		return may_run_filtered(thread) && !sampler_interrupts(thread) ? RESUME_RUN : RESUME_SYSCALL;

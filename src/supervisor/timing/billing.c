@@ -271,7 +271,7 @@ static bool read_schedule(struct thread *thread, struct proc_schedule *schedule)
 static bool may_have_slept(const struct thread *thread)
 {
 	return thread_is_in_syscall(thread) || thread->session->is_filtered ||
-	       space_is_loading(thread_space(thread)) || (thread->ring && thread->ring->buffer->in_kernel);
+	       thread_space(thread)->is_loading || (thread->ring && thread->ring->buffer->in_kernel);
 }
 
 static uint64_t work_before_stop(struct thread *thread, uint64_t cpu_ns)

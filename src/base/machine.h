@@ -38,9 +38,6 @@ struct machine {
 	/* How many bytes a call instruction pushes. */
 	unsigned call_push;
 
-	/* The opcodes that call or jump through a slot, if a 32-bit distance to the slot follows them. */
-	const char *slot_branches[2];
-
 	/*
 	 * The vDSO has no file whose rules we could read. If a frame is at one of its stubs, such as that to
 	 * which a signal handler returns, this makes it the caller's. If not, it changes nothing. May be

@@ -35,8 +35,7 @@ static bool is_function_pointer(const struct machine *machine, const struct relo
 
 struct collection {
 	GArray *imports;
-	GArray *untyped; /* struct import: these may as well be variables */
-	GArray *ifuncs;	 /* NULL until a resolver needs a name */
+	GArray *ifuncs; /* NULL until a resolver needs a name */
 };
 
 /*
@@ -51,7 +50,6 @@ static bool is_untyped_pointer(const struct machine *machine, const struct reloc
 static void add_import(struct module *module, const struct relocation *relocation, void *context)
 {
 	struct collection *collection = context;
-	GArray *imports = collection->imports;
 	struct import import = { .slot = relocation->slot };
 
 	if (relocation->type == module->machine->irelative) {
@@ -64,8 +62,7 @@ static void add_import(struct module *module, const struct relocation *relocatio
 	} else if (is_function_pointer(module->machine, relocation)) {
 		import.kind = IMPORT_POINTER;
 	} else if (is_untyped_pointer(module->machine, relocation)) {
-		import.kind = IMPORT_POINTER;
-		imports = collection->untyped;
+		import.kind = IMPORT_UNTYPED;
 	} else {
 		return;
 	}
@@ -74,7 +71,7 @@ static void add_import(struct module *module, const struct relocation *relocatio
 		if (!*import.name)
 			return;
 	}
-	g_array_append_val(imports, import);
+	g_array_append_val(collection->imports, import);
 }
 
 static int import_compare(const void *a, const void *b)
@@ -82,42 +79,12 @@ static int import_compare(const void *a, const void *b)
 	return address_compare(&((const struct import *)a)->slot, &((const struct import *)b)->slot);
 }
 
-/* Takes for functions the untyped slots that the code branches through with this opcode. */
-static void add_branched_through(const struct collection *collection, struct code code, const char *opcode)
-{
-	struct cursor text = { .rest = code };
-	const uint8_t *found;
-
-	while (!text.failed && (found = memmem(text.rest.bytes, text.rest.size, opcode, strlen(opcode)))) {
-		cursor_take(&text, found - text.rest.bytes + strlen(opcode));
-
-		struct cursor operand = text;
-		int64_t distance = cursor_signed(&operand, 4);
-		struct import wanted = { .slot = operand.rest.address + distance };
-		unsigned index;
-
-		if (g_array_binary_search(collection->untyped, &wanted, import_compare, &index))
-			g_array_append_val(collection->imports,
-					   g_array_index(collection->untyped, struct import, index));
-	}
-}
-
 static GArray *collect_imports(struct module *module)
 {
-	g_autoptr(GArray) untyped = g_array_new(false, false, sizeof(struct import));
-	struct collection collection = { g_array_new(false, false, sizeof(struct import)), untyped, NULL };
-	const struct machine *machine = module->machine;
+	struct collection collection = { g_array_new(false, false, sizeof(struct import)), NULL };
 
 	dynamic_each_binding(module, add_import, &collection);
 	g_clear_pointer(&collection.ifuncs, g_array_unref);
-	g_array_sort(untyped, import_compare);
-
-	size_t count = 0;
-	const struct code *code = untyped->len ? module_code(module, &count) : NULL;
-
-	for (size_t i = 0; i < count; i++)
-		for (size_t j = 0; j < G_N_ELEMENTS(machine->slot_branches) && machine->slot_branches[j]; j++)
-			add_branched_through(&collection, code[i], machine->slot_branches[j]);
 	array_sort_unique(collection.imports, import_compare);
 	return collection.imports;
 }

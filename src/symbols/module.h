@@ -34,6 +34,7 @@ struct symbol {
 enum import_kind {
 	IMPORT_JUMP_SLOT, /* reached only through a stub; may be bound lazily */
 	IMPORT_POINTER,	  /* a GOT entry or a pointer in data, which code may call through or copy */
+	IMPORT_UNTYPED,	  /* a plug-in's GOT entry, which may as well be a variable's */
 	IMPORT_IRELATIVE, /* filled in by one of the module's own resolvers */
 };
 
@@ -44,6 +45,11 @@ struct import {
 	address_t resolver; /* IMPORT_IRELATIVE only */
 	enum import_kind kind;
 };
+
+static inline bool import_is_pointer(const struct import *import)
+{
+	return import->kind == IMPORT_POINTER || import->kind == IMPORT_UNTYPED;
+}
 
 /*
  * Reads the file behind fd, and owns fd from then on, even on failure. path is what the process calls the

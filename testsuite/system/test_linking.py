@@ -127,6 +127,14 @@ def test_imports_that_share_a_body_keep_their_names(tracer, imports):
     trace.assert_counts({"lib:memcpy": 2, "lib:memmove": 3, "lib:index": 4, "lib:strchr": 5})
 
 
+@pytest.mark.parametrize("style", ["gcc", "gcc -fno-plt", "clang -fno-plt -fuse-ld=lld"])
+def test_a_plugins_calls_into_its_host(tracer, build, style):
+    plugin = build_in_style(build, "untyped.c", style, "-DPLUGIN", "-shared", "-fPIC")
+    trace = tracer.compare(["-e", "host_*"], build("untyped.c", "-rdynamic"), plugin)
+    assert trace.stdout == "-5057\n"
+    trace.assert_counts({"lib:host_called": 100, "lib:host_held": 100, "lib:host_jumped_to": 1})
+
+
 def test_callback_nests_in_the_library_call(tracer, imports):
     calls = tracer.play(imports, "callback").calls("lib:a64l")
     assert [call.path[-3:] for call in calls] == [["lib:qsort", "func:by_value", "lib:a64l"]] * 2

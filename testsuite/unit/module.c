@@ -320,14 +320,15 @@ START_TEST(finds_the_goroutine_among_c_variables)
 }
 END_TEST
 
-START_TEST(tells_a_plugins_functions_from_its_variables)
+START_TEST(lists_a_plugins_untyped_symbols)
 {
 	g_autoptr(Module) module = workshop_build(
 		"echo 'extern int data; int call(int), jump(int); int f() { return jump(call(data)); }' |"
 		"gcc -O2 -fno-plt -fPIC -shared -o prog -x c -");
 
-	ck_assert(find_import(module, "call") && find_import(module, "jump"));
-	ck_assert_ptr_null(find_import(module, "data"));
+	ck_assert_int_eq(find_import(module, "call")->kind, IMPORT_UNTYPED);
+	ck_assert_int_eq(find_import(module, "jump")->kind, IMPORT_UNTYPED);
+	ck_assert_int_eq(find_import(module, "data")->kind, IMPORT_UNTYPED);
 }
 END_TEST
 
@@ -417,4 +418,4 @@ UNIT_SUITE("module", reads_every_linkers_output, names_a_static_programs_ifunc_s
 	   sees_a_wish_for_the_bounds_of_the_code, looks_up_each_export_alone, needs_no_section_headers,
 	   knows_the_c_library, settles_a_few_exports_as_it_would_all, finds_the_bias_of_a_mapping,
 	   finds_landing_pads_and_stored_labels, reads_stripped_go, finds_the_goroutine_among_c_variables,
-	   tells_a_plugins_functions_from_its_variables, refuses_what_cannot_run, survives_damage)
+	   lists_a_plugins_untyped_symbols, refuses_what_cannot_run, survives_damage)

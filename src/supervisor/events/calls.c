@@ -210,7 +210,7 @@ static bool called_another_import(const struct space *space, const struct role *
 	if (slot_is_based(call.slot)) { /* such a call has no probe of its own */
 		const struct import *import = image_import_at(importer->image, call.slot);
 
-		return import && import->kind == IMPORT_POINTER &&
+		return import && import_is_pointer(import) &&
 		       space_read_slot(space, importer, import) !=
 			       space_read_slot(space, importer, role->import);
 	}

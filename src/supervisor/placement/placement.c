@@ -456,6 +456,19 @@ static void bind_ifuncs(struct space *space, const struct mapping *provider)
 	}
 }
 
+/* Only its provider knows what an untyped symbol is. A table may lie among that module's code. */
+static bool holds_function(const struct space *space, const struct mapping *importer,
+			   const struct import *import)
+{
+	if (import->kind != IMPORT_UNTYPED)
+		return import->kind == IMPORT_POINTER;
+
+	const struct mapping *provider = space_mapping_at(space, space_read_slot(space, importer, import));
+	const struct symbol *symbol = provider ? module_lookup(provider->image->module, import->name) : NULL;
+
+	return symbol && !(symbol->flags & SYMBOL_NOT_ENTRY);
+}
+
 /* The imports whose slots no instruction branches through: pointers in the module's data. */
 static void bind_data_pointers(struct space *space, const struct mapping *importer)
 {
@@ -477,7 +490,7 @@ static void bind_data_pointers(struct space *space, const struct mapping *import
 			g_hash_table_remove(branched, found->import);
 	}
 	for (const struct import *import = imports; import < imports + count; import++) {
-		if (import->kind == IMPORT_POINTER && !g_hash_table_contains(branched, import) &&
+		if (holds_function(space, importer, import) && !g_hash_table_contains(branched, import) &&
 		    is_selected_import(space, importer, import->name))
 			bind_pointer(space, importer, import);
 	}
@@ -492,7 +505,7 @@ static bool is_relocated(const struct space *space, const struct mapping *mappin
 
 	/* The loader goes upwards, so the last ones also show that it has finished. */
 	while (count-- && sampled < SAMPLES) {
-		if (imports[count].kind != IMPORT_POINTER)
+		if (!import_is_pointer(&imports[count]))
 			continue;
 		if (space_read_slot(space, mapping, &imports[count]))
 			return true;

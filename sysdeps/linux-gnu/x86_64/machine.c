@@ -28,7 +28,6 @@ const struct machine x86_64_machine = {
 	.frame_pointer = 6,
 	.return_address = 16,
 	.call_push = 8,
-	.slot_branches = { "\xff\x15", "\xff\x25" },
 	.address_taken = address_taken,
 	.goroutine_loads = {
 		{ "\x64\x48\x8b", 0, 5 }, /* mov %fs:OFFSET, REGISTER */

@@ -20,7 +20,7 @@ struct worker {
 	int64_t yielded_us;
 };
 
-static _Thread_local struct worker *current;
+static _Thread_local struct worker *current; /* if it was started aside */
 
 void worker_set_crash_stack(void)
 {
@@ -59,11 +59,10 @@ static void *run(void *data)
 	/* A sanitizer gives each thread a signal stack, and unmaps whichever it finds at the thread's end. */
 	sigaltstack(NULL, &earlier);
 	worker_set_crash_stack();
-	if (worker->starts_elsewhere)
-		sched_setaffinity(0, sizeof worker->cpus, &worker->cpus);
 	if (gettid() != getpid()) {
 		ask_for_long_slices();
-		current = worker;
+		if (worker->starts_elsewhere && sched_setaffinity(0, sizeof worker->cpus, &worker->cpus) == 0)
+			current = worker;
 	}
 	worker->work(worker->data);
 	sigaltstack(&earlier, NULL);
@@ -98,7 +97,7 @@ static void start_elsewhere(struct worker *worker, pthread_attr_t *attributes)
 	worker->starts_elsewhere = pthread_attr_setaffinity_np(attributes, sizeof others, &others) == 0;
 }
 
-struct worker *worker_start(void (*work)(void *data), void *data)
+static struct worker *start(void (*work)(void *data), void *data, bool is_aside)
 {
 	struct worker *worker = g_new0(struct worker, 1);
 	pthread_attr_t attributes;
@@ -108,12 +107,23 @@ struct worker *worker_start(void (*work)(void *data), void *data)
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 	block_all_but_crashes(&attributes);
-	start_elsewhere(worker, &attributes);
+	if (is_aside)
+		start_elsewhere(worker, &attributes);
 	worker->has_thread = pthread_create(&worker->thread, &attributes, run, worker) == 0;
 	pthread_attr_destroy(&attributes);
 	if (!worker->has_thread)
 		run(worker);
 	return worker;
+}
+
+struct worker *worker_start(void (*work)(void *data), void *data)
+{
+	return start(work, data, false);
+}
+
+struct worker *worker_start_aside(void (*work)(void *data), void *data)
+{
+	return start(work, data, true);
 }
 
 /* A task that keeps the CPU for long is not waiting for the supervisor, and would get all of the worker's

@@ -9,9 +9,14 @@ struct worker;
 struct worker *worker_start(void (*work)(void *data), void *data);
 
 /*
- * For the loops of a long piece of work, outside any lock. Lets a traced thread have the CPU at once: one
- * that keeps stopping needs it only briefly. It does nothing on the main thread, or once the work is being
- * waited for.
+ * The same for a machine with a CPU to spare, which the worker is to share with a traced thread that keeps
+ * stopping. On a busy machine it would only be slower.
+ */
+struct worker *worker_start_aside(void (*work)(void *data), void *data);
+
+/*
+ * For the loops of such work, outside any lock: lets the traced thread have the CPU at once. It does nothing
+ * on any other thread, or once the work is being waited for.
  */
 void worker_yield(void);
 

@@ -1,9 +1,12 @@
 #include "linux-gnu/scheduler.h"
 
+#include <glib.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "linux-gnu/schedule.h"
 
 enum { SHORTEST_SLICE_NS = 100000 };
 
@@ -33,4 +36,20 @@ uint64_t scheduler_count_preemptions(void)
 
 	getrusage(RUSAGE_THREAD, &usage);
 	return usage.ru_nivcsw;
+}
+
+/* The count is the whole machine's, so it errs towards busy if the caller may use only some of the CPUs. */
+bool scheduler_has_spare_cpu(void)
+{
+	enum { RUNNABLE_FIELD = 3 };
+	g_autofree char *text = NULL;
+	unsigned cpus = schedule_count_cpus();
+
+	if (cpus == 1 || !g_file_get_contents("/proc/loadavg", &text, NULL, NULL))
+		return false;
+
+	g_auto(GStrv) fields = g_strsplit(text, " ", 0);
+
+	return g_strv_length(fields) > RUNNABLE_FIELD &&
+	       g_ascii_strtoull(fields[RUNNABLE_FIELD], NULL, 10) <= cpus;
 }

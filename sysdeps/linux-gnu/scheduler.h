@@ -1,6 +1,7 @@
 /* What the tracer asks of the scheduler for itself. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /*
@@ -11,3 +12,6 @@ void scheduler_ask_for_prompt_wakeups(void);
 
 /* How often the calling thread has had to give its CPU to another task. */
 uint64_t scheduler_count_preemptions(void);
+
+/* Whether the caller and one traced thread could each have a CPU to itself, going by this moment. */
+bool scheduler_has_spare_cpu(void);

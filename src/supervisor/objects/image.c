@@ -9,6 +9,7 @@
 #include "base/compare.h"
 #include "base/worker.h"
 #include "linux-gnu/mapped_file.h"
+#include "linux-gnu/scheduler.h"
 #include "supervisor/selection/vdso.h"
 #include "symbols/late_names.h"
 #include "symbols/loaded.h"
@@ -258,7 +259,7 @@ void image_begin_survey(struct image *image)
 	if (image->surveyor || image->survey)
 		return;
 	module_prepare_targets(image->module);
-	image->surveyor = worker_start(make_survey, image);
+	image->surveyor = (scheduler_has_spare_cpu() ? worker_start_aside : worker_start)(make_survey, image);
 }
 
 struct survey *image_survey(struct image *image, bool may_wait)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "linux-gnu/scheduler.h"
 #include "supervisor/agent/tables.h"
 #include "supervisor/code/patches.h"
 #include "supervisor/control/saved_context.h"
@@ -79,12 +80,13 @@ static bool may_have_jumps(const struct space *space)
 /* The C library has the syscalls, which get jumps in any trace of calls. */
 void policy_note_module(const struct space *space, const struct mapping *mapping)
 {
-	bool is_early = mapping->is_main
-				? mapping->range.end - mapping->range.start >= EARLY_SURVEY_MIN
-				: space->session->cpu_count > 1 && image_is_c_library(mapping->image);
+	struct image *image = mapping->image;
 
-	if (is_early && may_have_jumps(space) && space->session->scope->has_calls)
-		image_begin_survey(mapping->image);
+	if (!may_have_jumps(space) || !space->session->scope->has_calls || image->survey || image->surveyor)
+		return;
+	if (mapping->is_main ? mapping->range.end - mapping->range.start >= EARLY_SURVEY_MIN
+			     : image_is_c_library(image) && scheduler_has_spare_cpu())
+		image_begin_survey(image);
 }
 
 /* How many threads a halt would interrupt, up to a limit. */

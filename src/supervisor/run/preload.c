@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "linux-gnu/scheduler.h"
 #include "supervisor/placement/debug_files.h"
 #include "supervisor/placement/placement.h"
 #include "supervisor/rescue/alarms.h"
@@ -105,6 +106,6 @@ void preload_syscalls(struct session *session)
 
 void preload_prototypes(const struct session *session)
 {
-	if (session->scope->has_calls && session->cpu_count > 1)
+	if (session->scope->has_calls && scheduler_has_spare_cpu())
 		catalog_read_ahead(session->options->catalog, arch_native()->abi);
 }

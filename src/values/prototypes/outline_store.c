@@ -89,7 +89,7 @@ static void read_ahead(void *data)
 void outline_store_read_ahead(struct outline_store *store, const char *path)
 {
 	store->first_ahead = g_strdup(path);
-	store->reader = worker_start(read_ahead, store);
+	store->reader = worker_start_aside(read_ahead, store);
 }
 
 void outline_store_list(struct outline_store *store, GPtrArray *paths)

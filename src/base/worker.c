@@ -20,6 +20,7 @@ struct worker {
 	int64_t yielded_us;
 };
 
+static _Atomic unsigned busy_count;
 static _Thread_local struct worker *current; /* if it was started aside */
 
 void worker_set_crash_stack(void)
@@ -66,6 +67,7 @@ static void *run(void *data)
 	}
 	worker->work(worker->data);
 	sigaltstack(&earlier, NULL);
+	busy_count--;
 	worker->is_done = true;
 	return NULL;
 }
@@ -109,6 +111,7 @@ static struct worker *start(void (*work)(void *data), void *data, bool is_aside)
 	block_all_but_crashes(&attributes);
 	if (is_aside)
 		start_elsewhere(worker, &attributes);
+	busy_count++;
 	worker->has_thread = pthread_create(&worker->thread, &attributes, run, worker) == 0;
 	pthread_attr_destroy(&attributes);
 	if (!worker->has_thread)
@@ -143,6 +146,11 @@ void worker_yield(void)
 	current->yielded_us = g_get_monotonic_time();
 	if (current->yielded_us - now_us > LONG_WAIT_US)
 		current->is_urgent = true;
+}
+
+unsigned worker_count_busy(void)
+{
+	return busy_count;
 }
 
 bool worker_is_done(const struct worker *worker)

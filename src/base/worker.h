@@ -22,6 +22,9 @@ void worker_yield(void);
 
 bool worker_is_done(const struct worker *worker);
 
+/* How many workers have yet to finish. */
+unsigned worker_count_busy(void);
+
 /* Waits for the end of the work, and frees the worker. */
 void worker_join(struct worker *worker);
 

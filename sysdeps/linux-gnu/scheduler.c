@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/worker.h"
 #include "linux-gnu/schedule.h"
 
 enum { SHORTEST_SLICE_NS = 100000 };
@@ -51,5 +52,5 @@ bool scheduler_has_spare_cpu(void)
 	g_auto(GStrv) fields = g_strsplit(text, " ", 0);
 
 	return g_strv_length(fields) > RUNNABLE_FIELD &&
-	       g_ascii_strtoull(fields[RUNNABLE_FIELD], NULL, 10) <= cpus;
+	       g_ascii_strtoull(fields[RUNNABLE_FIELD], NULL, 10) <= cpus + worker_count_busy();
 }

@@ -13,5 +13,5 @@ void scheduler_ask_for_prompt_wakeups(void);
 /* How often the calling thread has had to give its CPU to another task. */
 uint64_t scheduler_count_preemptions(void);
 
-/* Whether the caller and one traced thread could each have a CPU to itself, going by this moment. */
+/* Whether the caller and one traced thread could each have a CPU to itself just now, but for the workers. */
 bool scheduler_has_spare_cpu(void);

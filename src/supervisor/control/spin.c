@@ -24,6 +24,11 @@ struct spin *spin_new(void)
 	return g_memdup2(&(struct spin){ .credit = CREDIT_MAX }, sizeof(struct spin));
 }
 
+bool spin_is_on(const struct session *session)
+{
+	return session->spin->is_on;
+}
+
 bool spin_renew(struct session *session)
 {
 	struct spin *spin = session->spin;

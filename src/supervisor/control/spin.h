@@ -14,6 +14,8 @@ enum { SPIN_GAP_NS = 1200 };
 
 struct spin *spin_new(void);
 
+bool spin_is_on(const struct session *session);
+
 /* Begins a new wait, and counts a spin that is still on as a success. Returns whether to spin. */
 bool spin_renew(struct session *session);
 

@@ -39,7 +39,6 @@ struct pace {
 	uint64_t flush_at, busy_at, collected_at, peeked_at, sliced_at, recorded_at;
 	uint64_t jump_hits; /* as of recorded_at */
 	uint64_t counted_at, counted_hits;
-	bool is_spinning;
 };
 
 static void flush(struct session *session, uint64_t now)
@@ -94,8 +93,7 @@ static bool should_spin(struct session *session, struct pace *pace, bool is_busy
 				   ? now - MAX(pace->busy_at, pace->recorded_at)
 				   : UINT64_MAX;
 
-	pace->is_spinning = is_busy ? spin_renew(session) : spin_goes_on(session, idle_ns, now);
-	return pace->is_spinning;
+	return is_busy ? spin_renew(session) : spin_goes_on(session, idle_ns, now);
 }
 
 /* While the program keeps stopping, the slices get half as much time as its stops have had. */
@@ -118,7 +116,7 @@ static void advance_arming(struct session *session, struct pace *pace)
 
 static bool collect(struct session *session, struct pace *pace)
 {
-	if (pace->is_spinning && session_now(session) - pace->collected_at < SPIN_GAP_NS)
+	if (spin_is_on(session) && session_now(session) - pace->collected_at < SPIN_GAP_NS)
 		return false;
 	bool has_reports = wait_queue_collect(session);
 

@@ -232,7 +232,7 @@ static void linger(struct session *session)
  */
 static void tune_heap(void)
 {
-	enum { MAPPED_BLOCK_MIN = 32 << 20, KEPT_FREE_MAX = 64 << 20, GROWTH = 2 << 20 };
+	enum { MAPPED_BLOCK_MIN = 4 << 20, KEPT_FREE_MAX = 8 << 20, GROWTH = 2 << 20 };
 
 	mallopt(M_MMAP_THRESHOLD, MAPPED_BLOCK_MIN);
 	mallopt(M_TRIM_THRESHOLD, KEPT_FREE_MAX);

@@ -196,15 +196,10 @@ START_TEST(knows_the_c_library)
 }
 END_TEST
 
-/* Without its build ID and its link, no debug file can be found for the copy. */
-START_TEST(settles_a_few_exports_as_it_would_all)
+static void check_sparse_settling(const char *path)
 {
-	workshop_enter();
-	g_free(workshop_ask(
-		"objcopy -S -R .note.gnu.build-id -R .gnu_debuglink $(gcc -print-file-name=libc.so.6) bare"));
-
-	g_autoptr(Module) whole = workshop_open("bare");
-	g_autoptr(Module) sparse = workshop_open("bare");
+	g_autoptr(Module) whole = workshop_open(path);
+	g_autoptr(Module) sparse = workshop_open(path);
 	size_t count;
 	const struct symbol *symbols = module_symbols(whole, &count);
 
@@ -224,6 +219,27 @@ START_TEST(settles_a_few_exports_as_it_would_all)
 				ck_abort_msg("they differ near %s", symbol->name);
 		}
 	}
+}
+
+/* Without its build ID and its link, no debug file can be found for the copy. */
+START_TEST(settles_a_few_exports_as_it_would_all)
+{
+	workshop_enter();
+	g_free(workshop_ask(
+		"objcopy -S -R .note.gnu.build-id -R .gnu_debuglink $(gcc -print-file-name=libc.so.6) bare"));
+	check_sparse_settling("bare");
+}
+END_TEST
+
+/* Only some of its functions are in both tables. */
+START_TEST(settles_a_few_debug_symbols_as_it_would_all)
+{
+	workshop_enter();
+	g_free(workshop_ask("gcc -O1 -D_GNU_SOURCE -static-pie -Wl,-u,glob,--export-dynamic-symbol='str*' -o "
+			    "prog $S/shapes.c; "
+			    "objcopy --only-keep-debug prog prog.debug; strip prog; objcopy "
+			    "--add-gnu-debuglink=prog.debug prog"));
+	check_sparse_settling("prog");
 }
 END_TEST
 
@@ -416,6 +432,7 @@ END_TEST
 
 UNIT_SUITE("module", reads_every_linkers_output, names_a_static_programs_ifunc_slots,
 	   sees_a_wish_for_the_bounds_of_the_code, looks_up_each_export_alone, needs_no_section_headers,
-	   knows_the_c_library, settles_a_few_exports_as_it_would_all, finds_the_bias_of_a_mapping,
+	   knows_the_c_library, settles_a_few_exports_as_it_would_all,
+	   settles_a_few_debug_symbols_as_it_would_all, finds_the_bias_of_a_mapping,
 	   finds_landing_pads_and_stored_labels, reads_stripped_go, finds_the_goroutine_among_c_variables,
 	   lists_a_plugins_untyped_symbols, refuses_what_cannot_run, survives_damage)

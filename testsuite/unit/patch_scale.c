@@ -3,6 +3,8 @@
 
 #include "linux-gnu/isa.h"
 #include "linux-gnu/patch.h"
+#include "linux-gnu/x86_64/move.h"
+#include "linux-gnu/x86_64/survey.h"
 #include "linux-gnu/x86_64/x86_64.h"
 #include "unit.h"
 
@@ -128,4 +130,39 @@ START_TEST(branches_beyond_the_budget_still_end_a_window)
 	subject_clear(&subject);
 }
 
-UNIT_SUITE("patch_scale", each_plan_looks_only_at_what_is_near, branches_beyond_the_budget_still_end_a_window)
+/* Near branches have no place in the index. Each site here has one from a few bytes further away. */
+START_TEST(a_branch_ends_a_window_whether_it_is_near_or_far)
+{
+	enum { SPREAD = 8, SPACING = 2048, INSIDE = 3 };
+	struct subject subject;
+	address_t sites[2][2 * SPREAD];
+
+	subject_fill(&subject);
+	for (size_t is_back = 0; is_back < 2; is_back++) {
+		for (size_t i = 0; i < G_N_ELEMENTS(*sites); i++) {
+			address_t site = sites[is_back][i] =
+				start_of((2 * i + is_back + 2) * SPACING) + RETURN_AT;
+			address_t source = site + INSIDE + (NEAR_REACH - SPREAD + i) * (is_back ? 1 : -1);
+			uint8_t *maker = subject.bytes + (source - BASE) / FUNCTION_SIZE * FUNCTION_SIZE;
+
+			memset(maker, 0x90 /* nop */, FUNCTION_SIZE);
+			subject.bytes[source - BASE] = OPCODE_JUMP;
+			point(&subject, source + 1, site + INSIDE);
+		}
+	}
+	subject_survey(&subject);
+	for (size_t i = 0; i < 2 * G_N_ELEMENTS(*sites); i++) {
+		address_t entered = sites[i % 2][i / 2] + INSIDE;
+
+		ck_assert_uint_eq(references_map(survey_references(subject.survey),
+						 (struct range){ entered - 1, entered + 2 }),
+				  2);
+		ck_assert(region_marks(survey_region(subject.survey, entered), entered) &
+			  (MARK_BRANCHED | MARK_ENTRY));
+		survey_begin_plan(subject.survey);
+	}
+	subject_clear(&subject);
+}
+
+UNIT_SUITE("patch_scale", a_branch_ends_a_window_whether_it_is_near_or_far,
+	   each_plan_looks_only_at_what_is_near, branches_beyond_the_budget_still_end_a_window)

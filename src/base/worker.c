@@ -129,8 +129,6 @@ struct worker *worker_start_aside(void (*work)(void *data), void *data)
 	return start(work, data, true);
 }
 
-/* A task that keeps the CPU for long is not waiting for the supervisor, and would get all of the worker's
- * share. */
 void worker_yield(void)
 {
 	enum { TURN_US = 40, LONG_WAIT_US = 1000 };
@@ -144,6 +142,8 @@ void worker_yield(void)
 		return;
 	sched_yield();
 	current->yielded_us = g_get_monotonic_time();
+
+	/* The other task is then busy with its own work, and would get all of the worker's share. */
 	if (current->yielded_us - now_us > LONG_WAIT_US)
 		current->is_urgent = true;
 }

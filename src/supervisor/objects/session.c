@@ -1,7 +1,9 @@
 #include "supervisor/objects/session.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 
+#include "linux-gnu/scheduler.h"
 #include "symbols/labels.h"
 
 void session_start(struct session *session)
@@ -123,4 +125,12 @@ struct labels *session_labels(struct session *session)
 	if (!session->caches.labels)
 		session->caches.labels = labels_new(session->options->limits.verbose);
 	return session->caches.labels;
+}
+
+bool session_may_work_ahead(void)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY &&
+	       scheduler_has_spare_cpu();
 }

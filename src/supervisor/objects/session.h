@@ -118,3 +118,7 @@ void session_log(const struct session *session, pid_t tid, const char *format, .
 
 /* What gives the functions of events their labels. */
 struct labels *session_labels(struct session *session);
+
+/* Whether a worker may do what the trace will probably need. That takes a spare CPU, and address space to
+ * spare. */
+bool session_may_work_ahead(void);

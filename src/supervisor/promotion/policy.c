@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "linux-gnu/scheduler.h"
 #include "supervisor/agent/tables.h"
 #include "supervisor/code/patches.h"
 #include "supervisor/control/saved_context.h"
@@ -85,7 +84,7 @@ void policy_note_module(const struct space *space, const struct mapping *mapping
 	if (!may_have_jumps(space) || !space->session->scope->has_calls || image->survey || image->surveyor)
 		return;
 	if (mapping->is_main ? mapping->range.end - mapping->range.start >= EARLY_SURVEY_MIN
-			     : image_is_c_library(image) && scheduler_has_spare_cpu())
+			     : image_is_c_library(image) && session_may_work_ahead())
 		image_begin_survey(image);
 }
 

@@ -2,7 +2,6 @@
 
 #include <elf.h>
 
-#include "linux-gnu/scheduler.h"
 #include "supervisor/placement/debug_files.h"
 #include "supervisor/placement/placement.h"
 #include "supervisor/rescue/alarms.h"
@@ -106,6 +105,6 @@ void preload_syscalls(struct session *session)
 
 void preload_prototypes(const struct session *session)
 {
-	if (session->scope->has_calls && scheduler_has_spare_cpu())
+	if (session->scope->has_calls && session_may_work_ahead())
 		catalog_read_ahead(session->options->catalog, arch_native()->abi);
 }

@@ -1,7 +1,7 @@
 /*
  * The outlines of the files that have been read, by path. Every ABI's cache uses the same one, since a pipe
- * can be read only once. A worker may read files ahead. Nobody waits for it: a file that it has yet to come
- * to is read again.
+ * can be read only once. A worker may read files ahead. Nobody waits for the worker: a caller that comes to a
+ * file first reads it itself.
  */
 #pragma once
 

@@ -50,7 +50,9 @@ static bool is_untyped_pointer(const struct machine *machine, const struct reloc
 static void add_import(struct module *module, const struct relocation *relocation, void *context)
 {
 	struct collection *collection = context;
-	struct import import = { .slot = relocation->slot };
+	struct import import = { .slot = relocation->slot,
+				 .is_required = relocation->type == module->machine->glob_dat &&
+						GELF_ST_BIND(relocation->symbol.st_info) == STB_GLOBAL };
 
 	if (relocation->type == module->machine->irelative) {
 		import.kind = IMPORT_IRELATIVE;

@@ -44,6 +44,7 @@ struct import {
 	address_t slot;
 	address_t resolver; /* IMPORT_IRELATIVE only */
 	enum import_kind kind;
+	bool is_required; /* a GOT entry that is filled in as the module is loaded, and is not weak */
 };
 
 static inline bool import_is_pointer(const struct import *import)

@@ -130,7 +130,8 @@ def test_imports_that_share_a_body_keep_their_names(tracer, imports):
 @pytest.mark.parametrize("style", ["gcc", "gcc -fno-plt", "clang -fno-plt -fuse-ld=lld"])
 def test_a_plugins_calls_into_its_host(tracer, build, style):
     plugin = build_in_style(build, "untyped.c", style, "-DPLUGIN", "-shared", "-fPIC")
-    trace = tracer.compare(["-e", "host_*"], build("untyped.c", "-rdynamic"), plugin)
+    host = build("untyped.c", "-rdynamic", build("untyped.c", "-DNAMESAKE", "-c", name="namesake.o"))
+    trace = tracer.compare(["-e", "host_*", "--func", "choose"], host, plugin)
     assert trace.stdout == "-5057\n"
     trace.assert_counts({"lib:host_called": 100, "lib:host_held": 100, "lib:host_jumped_to": 1})
 

@@ -23,7 +23,7 @@ enum role_kind {
 	ROLE_RESUME,   /* a return to wherever a goroutine was preempted */
 	ROLE_THROW,
 	ROLE_CATCH,
-	ROLE_START,	     /* by here the loader has filled in the slots: see loading.h */
+	ROLE_START,	     /* the program's entry point, or the loader's end: see loading.h */
 	ROLE_TRACEPOINT,     /* a source probe or a marker: see tracepoints.h */
 	ROLE_IMPORT,	     /* an instruction that calls or jumps through an import's slot */
 	ROLE_THREAD_POINTER, /* an instruction that sets it: see thread_pointer.h */

@@ -19,7 +19,7 @@ struct mapping {
 	unsigned placed_entries; /* how many of its selected entries have their probes */
 	bool is_placed;		 /* all its probes are there */
 	bool is_main;
-	bool has_run;  /* it was there when the program started */
+	bool has_run;  /* it was there at ROLE_START */
 	bool is_bound; /* the loader has filled in its slots, and we have probed where they point */
 };
 

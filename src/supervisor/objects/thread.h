@@ -268,7 +268,7 @@ static inline bool thread_runs_free(const struct thread *thread)
 	return thread->session->is_filtered || thread_space(thread)->runs_free;
 }
 
-/* Whether this is the only thread of a launched program that has not reached its entry point. */
+/* Whether this is the only thread of a launched program that has not reached its ROLE_START. */
 bool thread_is_starting(const struct thread *thread);
 
 /* Says what its latest stop has turned out to be for. */

@@ -1,8 +1,8 @@
 /*
  * Lets glibc's loader load a program's libraries with no syscall stops, if the trace selects nothing that can
- * happen meanwhile. The loader's entry point calls a function that maps and relocates them all, and then runs
- * the constructors. So the probe for the program's start moves to that call's return. It ends the unwatched
- * time, and so does any other stop. The supervisor then learns what has changed, as at an attach.
+ * happen meanwhile. The loader's first call maps and relocates them all. The constructors run once that call
+ * has returned. So the probe for the program's start moves to the call's return address. That probe ends the
+ * unwatched time, and so does any other stop. The supervisor then learns what has changed, as at an attach.
  */
 #pragma once
 

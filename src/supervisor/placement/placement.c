@@ -463,10 +463,12 @@ static bool holds_function(const struct space *space, const struct mapping *impo
 	if (import->kind != IMPORT_UNTYPED)
 		return import->kind == IMPORT_POINTER;
 
-	const struct mapping *provider = space_mapping_at(space, space_read_slot(space, importer, import));
+	address_t address = space_read_slot(space, importer, import);
+	const struct mapping *provider = space_mapping_at(space, address);
 	const struct symbol *symbol = provider ? module_lookup(provider->image->module, import->name) : NULL;
 
-	return symbol && !(symbol->flags & SYMBOL_NOT_ENTRY);
+	return symbol && (symbol->flags & (SYMBOL_EXPORTED | SYMBOL_NOT_ENTRY)) == SYMBOL_EXPORTED &&
+	       ((symbol->flags & SYMBOL_IFUNC) || provider->bias + symbol->address == address);
 }
 
 /* The imports whose slots no instruction branches through: pointers in the module's data. */
@@ -496,14 +498,13 @@ static void bind_data_pointers(struct space *space, const struct mapping *import
 	}
 }
 
-/* Until the loader has been through, a pointer's slot holds 0. A weak one may stay so, but not all do. */
-static bool is_relocated(const struct space *space, const struct mapping *mapping)
+/* Until the loader has come to it, a pointer's slot holds 0. A weak one may stay so, but not all do. */
+static bool has_begun_relocation(const struct space *space, const struct mapping *mapping)
 {
 	enum { SAMPLES = 8 };
 	size_t count, sampled = 0;
 	const struct import *imports = module_imports(mapping->image->module, &count);
 
-	/* The loader goes upwards, so the last ones also show that it has finished. */
 	while (count-- && sampled < SAMPLES) {
 		if (!import_is_pointer(&imports[count]))
 			continue;
@@ -511,7 +512,27 @@ static bool is_relocated(const struct space *space, const struct mapping *mappin
 			return true;
 		sampled++;
 	}
-	return !sampled || mapping->has_run;
+	return !sampled;
+}
+
+/* A probe may be hit halfway, as in a resolver. The loader goes by the order of the symbols, not of the
+ * slots. */
+static bool has_empty_slot(const struct space *space, const struct mapping *mapping)
+{
+	size_t count;
+	const struct import *imports = module_imports(mapping->image->module, &count);
+
+	for (const struct import *import = imports; import < imports + count; import++) {
+		if (import->is_required && !space_read_slot(space, mapping, import))
+			return true;
+	}
+	return false;
+}
+
+static bool is_relocated(const struct space *space, const struct mapping *mapping)
+{
+	return mapping->has_run || (has_begun_relocation(space, mapping) &&
+				    !(covers_imports(space, mapping) && has_empty_slot(space, mapping)));
 }
 
 static void bind(struct space *space, const struct mapping *mapping)

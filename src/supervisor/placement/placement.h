@@ -26,7 +26,7 @@ bool placement_remove(struct space *space, unsigned budget);
  */
 void placement_bind(struct space *space, bool resolvers_ran);
 
-/* The program is past its entry point, so the modules that it has now are all relocated. */
+/* The program has passed its ROLE_START, so the modules that it has now are all relocated. */
 void placement_note_start(struct space *space);
 
 /* Probes the function that an IFUNC symbol's resolver chose, under that symbol's name. */

@@ -4,14 +4,22 @@ extern const unsigned char host_table[];
 extern int host_count;
 int host_called(int), host_jumped_to(int), host_held(int);
 
+void host_chosen_a(void), host_chosen_z(void);
+
 int plugin_run(void)
 {
+	__attribute__((unused)) void (*volatile first)(void) = host_chosen_a, (*volatile last)(void) = host_chosen_z;
 	int (*volatile held)(int) = host_held;
 	int sum = host_table[0];
 
 	for (int i = 0; i < host_count; i++)
 		sum += host_called(i) + held(i);
 	return host_jumped_to(sum);
+}
+#elif defined NAMESAKE
+__attribute__((used)) static int host_table(int number)
+{
+	return number;
 }
 #else
 #include <dlfcn.h>
@@ -36,6 +44,15 @@ int host_jumped_to(int number)
 {
 	return -number;
 }
+
+/* Its resolver's probe is hit while the plug-in is only partly relocated. */
+static void *choose(void)
+{
+	return host_jumped_to;
+}
+
+void host_chosen_a(void) __attribute__((ifunc("choose")));
+void host_chosen_z(void) __attribute__((ifunc("choose")));
 
 int main(int argc, char **argv)
 {

@@ -301,8 +301,12 @@ static void add_loads(struct references *references, struct candidates *candidat
 /* The immediate follows the opcode and ModRM, perhaps a SIB, and a displacement of 0, 1 or 4 bytes. */
 static inline bool may_store_pointer(struct range span, const uint8_t *store)
 {
-	return may_point(span, store + 2) | may_point(span, store + 3) | may_point(span, store + 4) |
-	       may_point(span, store + 6) | may_point(span, store + 7);
+	static const uint8_t offsets[] = { 2, 3, 4, 6, 7 };
+	bool may = false;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(offsets); i++)
+		may |= may_point(span, store + offsets[i]);
+	return may;
 }
 
 static void add_stores(struct references *references, const struct candidates *candidates)

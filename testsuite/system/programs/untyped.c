@@ -8,7 +8,8 @@ void host_chosen_a(void), host_chosen_z(void);
 
 int plugin_run(void)
 {
-	__attribute__((unused)) void (*volatile first)(void) = host_chosen_a, (*volatile last)(void) = host_chosen_z;
+	__attribute__((unused)) void (*volatile first)(void) = host_chosen_a,
+						(*volatile last)(void) = host_chosen_z;
 	int (*volatile held)(int) = host_held;
 	int sum = host_table[0];
 

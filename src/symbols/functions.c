@@ -69,6 +69,11 @@ Elf_Data *functions_table(const struct module *module, size_t *names)
 	return elf_getdata(section, NULL);
 }
 
+bool functions_are_stripped(struct module *module)
+{
+	return !functions_table(module, &(size_t){ 0 }) && !go_is_present(module);
+}
+
 bool functions_raw_symbol(const struct module *module, const char *name, int type, GElf_Sym *symbol)
 {
 	size_t names = 0;
@@ -301,14 +306,9 @@ static bool has_debug_symbols(struct module *module)
 	return false;
 }
 
-static bool is_stripped(struct module *module)
-{
-	return !functions_table(module, &(size_t){ 0 }) && !go_is_present(module);
-}
-
 static const struct symbol *find_own(struct module *module, address_t address)
 {
-	if (!module->own_symbols && !module->own_clusters && is_stripped(module))
+	if (!module->own_symbols && !module->own_clusters && functions_are_stripped(module))
 		module->own_clusters = clusters_new(module, false);
 	return find_containing(module->own_clusters ? clusters_find(module, module->own_clusters, address)
 						    : functions_own(module),
@@ -318,7 +318,7 @@ static const struct symbol *find_own(struct module *module, address_t address)
 const struct symbol *module_symbol_at(struct module *module, address_t address)
 {
 	if (!module->all_symbols && !module->all_clusters && !module->has_only_exports &&
-	    is_stripped(module)) {
+	    functions_are_stripped(module)) {
 		module->has_only_exports = names_only_exports(module);
 		if (!module->has_only_exports && has_debug_symbols(module))
 			module->all_clusters = clusters_new(module, true);

@@ -208,6 +208,9 @@ bool functions_add_dynamic(struct module *module, GArray *symbols, size_t index)
 /* The same for a debugfile_symbol(). False if the index has none. */
 bool functions_add_debug(struct module *module, GArray *symbols, size_t index);
 
+/* Whether the file has neither a symbol table nor Go's table of functions. */
+bool functions_are_stripped(struct module *module);
+
 /* The functions that are known without opening a debug file. */
 GArray *functions_own(struct module *module);
 

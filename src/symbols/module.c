@@ -207,8 +207,7 @@ struct module *module_open(int fd, const char *path, const char *root, GError **
 	/* An interpreter proves nothing: libc names one too. */
 	module->is_executable = module->header.e_type == ET_EXEC || dynamic_has(module, DT_DEBUG) ||
 				(dynamic_value(module, DT_FLAGS_1) & DF_1_PIE);
-	module->has_private_names =
-		module->is_executable && (functions_table(module, &(size_t){ 0 }) || go_is_present(module));
+	module->has_private_names = module->is_executable && !functions_are_stripped(module);
 	/* Events hold on to the name, and the file may be overwritten meanwhile. */
 	module->name = g_string_chunk_insert(module->strings,
 					     dynamic_string(module, dynamic_value(module, DT_SONAME)));

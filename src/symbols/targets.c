@@ -39,7 +39,7 @@ static bool add_exported_functions(struct module *module, GArray *targets)
 	size_t count = dynamic_symbol_count(module);
 	GElf_Sym raw;
 
-	if (module->own_symbols || functions_table(module, &(size_t){ 0 }) || go_is_present(module))
+	if (module->own_symbols || !functions_are_stripped(module))
 		return false;
 	for (size_t i = 1; i < count && gelf_getsym(module->dynamic_symbols, (int)i, &raw); i++) {
 		if (!functions_may_include(&raw))

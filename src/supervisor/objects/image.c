@@ -237,6 +237,15 @@ struct code image_code(const struct image *image, struct range range)
 			      MIN(range.end - range.start, code->size - offset) };
 }
 
+struct instruction image_first_transfer(const struct image *image, struct range *rest)
+{
+	struct instruction next = { .flow = FLOW_NEXT };
+
+	while (next.flow == FLOW_NEXT && image->arch->isa->decode(image_code(image, *rest), &next))
+		rest->start += next.size;
+	return next;
+}
+
 static bool function_range(void *module, address_t address, struct range *range)
 {
 	return module_function_range(module, address, range);

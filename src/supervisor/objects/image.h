@@ -73,3 +73,9 @@ bool image_leaves_lines(struct image *image, const struct session *session);
 
 /* The file's instructions within range, or an empty code. */
 struct code image_code(const struct image *image, struct range range);
+
+/*
+ * The first instruction in rest that does not just go on to the next; or one with FLOW_NEXT if there is none.
+ * Moves the start of rest past it.
+ */
+struct instruction image_first_transfer(const struct image *image, struct range *rest);

@@ -37,7 +37,6 @@ static address_t find_end(const struct thread *thread)
 {
 	enum { OPENING_SIZE_MAX = 32 };
 	const struct mapping *loader = link_map_loader(thread);
-	struct instruction next = { .flow = FLOW_NEXT };
 
 	if (!loader || !module_exported_variable(loader->image->module, "_rtld_global_ro", &(address_t){ 0 }))
 		return 0;
@@ -45,10 +44,7 @@ static address_t find_end(const struct thread *thread)
 	address_t entry = module_entry(loader->image->module);
 	struct range rest = { entry, entry + OPENING_SIZE_MAX };
 
-	while (next.flow == FLOW_NEXT &&
-	       thread_arch(thread)->isa->decode(image_code(loader->image, rest), &next))
-		rest.start += next.size;
-	return next.flow == FLOW_CALL ? loader->bias + rest.start : 0;
+	return image_first_transfer(loader->image, &rest).flow == FLOW_CALL ? loader->bias + rest.start : 0;
 }
 
 void loading_begin(struct thread *thread)

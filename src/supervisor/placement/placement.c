@@ -159,10 +159,12 @@ static bool is_redundant(const struct image *image, const struct symbol *symbol)
 	const struct symbol *other =
 		g_str_equal(symbol->name, "_setjmp") ? module_lookup(image->module, "__sigsetjmp") : NULL;
 	struct range rest = { symbol->address, symbol->address + symbol->size };
-	struct instruction next = { .flow = FLOW_NEXT };
 
-	while (other && next.flow == FLOW_NEXT && image->arch->isa->decode(image_code(image, rest), &next))
-		rest.start += next.size;
+	if (!other)
+		return false;
+
+	struct instruction next = image_first_transfer(image, &rest);
+
 	return next.flow == FLOW_JUMP && next.target == other->address;
 }
 

@@ -112,9 +112,8 @@ static enum area_kind classify(const struct space *space, const struct proc_mapp
 
 		if (range_overlaps(area->range, (struct range){ extent.start + mapping->bias,
 								extent.end + mapping->bias }))
-			return *area->path && g_str_has_prefix(module_name(module), "libc.so")
-				       ? AREA_C_LIBRARY
-				       : AREA_VARIABLES;
+			return *area->path && image_is_c_library(mapping->image) ? AREA_C_LIBRARY
+										 : AREA_VARIABLES;
 	}
 	return AREA_MAPPED;
 }

@@ -174,19 +174,11 @@ static bool may_be_table(const struct references *references, address_t address)
 	       references_span(references, address + x86_read_signed(data.bytes, sizeof(int32_t)));
 }
 
-static inline int32_t read_word(const uint8_t *bytes)
-{
-	int32_t word;
-
-	memcpy(&word, bytes, sizeof word);
-	return word;
-}
-
 /* Where the 32-bit offset that follows a candidate's opcode leads. */
 static inline address_t offset_target(const struct candidates *candidates, size_t at, size_t opcode_size)
 {
 	return candidates->address + at + opcode_size + sizeof(int32_t) +
-	       read_word(candidates->bytes + at + opcode_size);
+	       x86_read_signed(candidates->bytes + at + opcode_size, sizeof(int32_t));
 }
 
 static inline struct reference branch_at(const struct candidates *candidates, size_t at)
@@ -279,7 +271,7 @@ static void add_leas(struct references *references, const struct candidates *can
 
 static inline bool may_point(struct range span, const uint8_t *bytes)
 {
-	return (uint32_t)read_word(bytes) - span.start < span.end - span.start;
+	return (uint32_t)x86_read_signed(bytes, sizeof(uint32_t)) - span.start < span.end - span.start;
 }
 
 static void add_loads(struct references *references, struct candidates *candidates)
@@ -295,7 +287,8 @@ static void add_loads(struct references *references, struct candidates *candidat
 	}
 	for (size_t i = 0; i < kept; i++)
 		add_taken(references, candidates->address + loads->offsets[i],
-			  (uint32_t)read_word(candidates->bytes + loads->offsets[i] + 1));
+			  (uint32_t)x86_read_signed(candidates->bytes + loads->offsets[i] + 1,
+						    sizeof(uint32_t)));
 }
 
 /* The immediate follows the opcode and ModRM, perhaps a SIB, and a displacement of 0, 1 or 4 bytes. */

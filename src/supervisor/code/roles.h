@@ -17,3 +17,10 @@ void roles_retire(struct space *space, struct probe *probe);
 
 /* Forgets the probes in a mapping that is gone, and the roles that it owned elsewhere. */
 void roles_drop(struct space *space, const struct mapping *mapping);
+
+/* The same at a function's entry: see probe_entry_address(). */
+static inline struct role *roles_add_at_entry(struct space *space, address_t function,
+					      const struct role *role)
+{
+	return roles_add(space, probe_entry_address(space, function), role);
+}

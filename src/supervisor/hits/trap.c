@@ -15,7 +15,7 @@
 #include "supervisor/events/tamper.h"
 #include "supervisor/hits/displace.h"
 #include "supervisor/placement/arming.h"
-#include "supervisor/placement/placement.h"
+#include "supervisor/placement/binding.h"
 #include "supervisor/placement/tracepoints.h"
 #include "supervisor/promotion/ahead.h"
 #include "supervisor/promotion/history.h"
@@ -163,8 +163,8 @@ static void watch_resolver(struct thread *thread, const struct role *role)
 static void note_resolved(struct thread *thread, struct role *role)
 {
 	if (role->symbol)
-		placement_add_resolved(thread_space(thread), &role->owner, role->symbol,
-				       thread_get(thread, thread_arch(thread)->registers.result));
+		binding_add_resolved(thread_space(thread), &role->owner, role->symbol,
+				     thread_get(thread, thread_arch(thread)->registers.result));
 	space_own_code(thread_space(thread));
 	role->symbol = NULL;
 }
@@ -217,8 +217,8 @@ void trap_play(struct thread *thread, address_t address, struct role *role)
 		thread_pointer_note_write(thread, address);
 		break;
 	case ROLE_START:
-		placement_note_start(space);
-		placement_bind(space, false);
+		binding_note_start(space);
+		binding_update(space, false);
 		break;
 	}
 }
@@ -236,7 +236,7 @@ static void hit(struct thread *thread, struct probe *probe)
 
 	thread->replay = 0;
 	if (space->has_unbound)
-		placement_bind(space, false);
+		binding_update(space, false);
 	for (struct role *role = probe->roles; role && !is_replay && !tamper_skips_call(thread);
 	     role = probe_next_role(role)) {
 		if (!space_is_partly_armed(space) || !role_opens_call(role))

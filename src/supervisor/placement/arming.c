@@ -2,6 +2,7 @@
 
 #include "supervisor/code/patches.h"
 #include "supervisor/objects/semaphores.h"
+#include "supervisor/placement/binding.h"
 #include "supervisor/placement/placement.h"
 #include "supervisor/placement/tracepoints.h"
 
@@ -89,7 +90,7 @@ void arming_advance(struct space *space, unsigned budget)
 	if (is_done && was_arming) {
 		put_back_lifted(space);
 		space_set_life(space, SPACE_TRACED);
-		placement_bind(space, true);
+		binding_update(space, true);
 		tracepoints_start_runtimes(space);
 	}
 	if (is_done)

@@ -18,17 +18,3 @@ bool placement_add(struct space *space, unsigned budget);
 /* Takes up to budget entries' probes out of the code at once, unless they have other roles. The same result.
  */
 bool placement_remove(struct space *space, unsigned budget);
-
-/*
- * Some functions are found only through slots that the loader fills in: an IFUNC's body, and an import that
- * is called through a pointer. Probes those of the modules whose slots have been filled in since the last
- * call. resolvers_ran is for an attach; otherwise resolvers are caught as they run.
- */
-void placement_bind(struct space *space, bool resolvers_ran);
-
-/* The program has passed its ROLE_START, so the modules that it has now are all relocated. */
-void placement_note_start(struct space *space);
-
-/* Probes the function that an IFUNC symbol's resolver chose, under that symbol's name. */
-void placement_add_resolved(struct space *space, const struct mapping *owner, const struct symbol *symbol,
-			    address_t function);

@@ -22,8 +22,8 @@
 #include "supervisor/events/identity.h"
 #include "supervisor/objects/sandbox.h"
 #include "supervisor/objects/semaphores.h"
+#include "supervisor/placement/binding.h"
 #include "supervisor/placement/mappings.h"
-#include "supervisor/placement/placement.h"
 #include "supervisor/promotion/confinement.h"
 #include "supervisor/promotion/promote.h"
 #include "supervisor/stops/detach.h"
@@ -402,7 +402,7 @@ static void after_mapping(struct thread *thread, const struct syscall_call *call
 
 	/* A loader protects a module's slots when it has filled them in. */
 	if (effect == EFFECT_PROTECT && space->has_unbound) {
-		placement_bind(space, false);
+		binding_update(space, false);
 		text_flush(&space->text);
 	}
 }

@@ -22,6 +22,7 @@
 #include "supervisor/observers/observer.h"
 #include "supervisor/observers/sampler.h"
 #include "supervisor/placement/arming.h"
+#include "supervisor/placement/binding.h"
 #include "supervisor/placement/loading.h"
 #include "supervisor/placement/mappings.h"
 #include "supervisor/placement/placement.h"
@@ -289,7 +290,7 @@ void lifecycle_take_over(struct thread *thread)
 	space_set_life(space, SPACE_ARMING);
 	load_program(thread, NULL);
 	if (!space_is_loader(space, thread_pc(thread)))
-		placement_note_start(space);
+		binding_note_start(space);
 	arming_advance(space, placement_count_entries(space) <= ARMING_AT_ONCE_MAX ? UINT_MAX : 0);
 }
 

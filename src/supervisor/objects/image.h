@@ -37,6 +37,7 @@ struct image {
 	struct worker *surveyor; /* has the survey to itself until it is joined */
 	unsigned hot_hits;	 /* before there is a survey */
 	enum { BUFFER_UNKNOWN, BUFFER_LEFT_ALONE, BUFFER_WRITTEN } buffer_use;
+	enum { LONGJMP_UNKNOWN, LONGJMP_UNUSED, LONGJMP_POSSIBLE } longjmp_use;
 	enum { LINES_UNDECIDED, LINES_NOW, LINES_LATER } lines;
 };
 

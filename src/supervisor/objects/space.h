@@ -76,7 +76,8 @@ struct space {
 	struct image *program;	  /* that of the main one; NULL until it is mapped */
 	unsigned next_serial;
 	bool has_unbound;
-	bool has_dlsym; /* see library_entries.h */
+	bool has_dlsym;	  /* see library_entries.h */
+	bool may_longjmp; /* so the C library's setjmp has a probe: see landmarks.h */
 	GArray *withheld;
 	bool is_all_withheld;
 	bool touches_code;	    /* the program has changed, moved or copied some */

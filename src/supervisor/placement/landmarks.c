@@ -34,6 +34,37 @@ static bool is_redundant(const struct image *image, const struct symbol *symbol)
 	return next.flow == FLOW_JUMP && next.target == other->address;
 }
 
+/*
+ * The C library calls setjmp as any program or thread starts. Its jumps there pass none of the program's
+ * calls, unless one of these is used.
+ */
+static bool may_use_longjmp(const struct mapping *mapping)
+{
+	static const char *const signs[] = { "pthread_cancel", "pthread_exit", "thrd_exit", "dlopen",
+					     "dlmopen",	       "dlsym",	       "dlvsym",    NULL };
+	struct image *image = mapping->image;
+	size_t count;
+	const struct import *imports = module_imports(image->module, &count);
+
+	if (image->longjmp_use == LONGJMP_UNKNOWN) {
+		image->longjmp_use = LONGJMP_UNUSED;
+		for (size_t i = 0; i < count && !image_is_c_library(image); i++) {
+			const char *name = imports[i].name ?: "";
+
+			if (g_str_has_suffix(name, "setjmp") || g_strv_contains(signs, name))
+				image->longjmp_use = LONGJMP_POSSIBLE;
+		}
+	}
+	return image->longjmp_use == LONGJMP_POSSIBLE;
+}
+
+static bool is_needed(const struct space *space, const struct mapping *mapping, size_t landmark)
+{
+	return !(landmarks[landmark].wants & ~space->session->wants) &&
+	       (landmarks[landmark].kind != ROLE_SETJMP || space->may_longjmp ||
+		!image_is_c_library(mapping->image));
+}
+
 static void add_landmarks(struct space *space, const struct mapping *mapping)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(landmarks); i++) {
@@ -42,8 +73,8 @@ static void add_landmarks(struct space *space, const struct mapping *mapping)
 				     .owner = *mapping,
 				     .ends_goroutine = !strcmp(landmarks[i].name, "runtime.goexit1") };
 
-		if (symbol && !(symbol->flags & SYMBOL_IFUNC) &&
-		    !(landmarks[i].wants & ~space->session->wants) && !is_redundant(mapping->image, symbol))
+		if (symbol && !(symbol->flags & SYMBOL_IFUNC) && is_needed(space, mapping, i) &&
+		    !is_redundant(mapping->image, symbol))
 			roles_add_at_entry(space, mapping->bias + symbol->address, &role);
 	}
 }
@@ -69,6 +100,14 @@ static void add_resumption(struct space *space, const struct mapping *mapping)
 
 void landmarks_place(struct space *space, const struct mapping *mapping)
 {
+	bool is_news =
+		!space->may_longjmp && (space->session->scope->reaches_libraries || may_use_longjmp(mapping));
+
+	space->may_longjmp |= is_news;
+	for (unsigned i = 0; is_news && i < space->mappings->len; i++) {
+		if (space_mapping(space, i)->is_placed)
+			add_landmarks(space, space_mapping(space, i));
+	}
 	add_landmarks(space, mapping);
 	if (space->session->options->probes != PROBES_TRAP)
 		add_resumption(space, mapping);

@@ -9,17 +9,23 @@ static bool any_reaches_libraries(const GPtrArray *selectors)
 	return false;
 }
 
-static bool is_within_program(const struct scope *scope)
+static bool reaches_libraries(const struct scope *scope)
 {
 	const struct selection *selection = scope->selection;
-	bool has_syscalls = !selection->removed[LAYER_SYS] &&
-			    (scope->all_syscalls || selection->syscalls || selection->unnamed_syscalls);
 
-	return !has_syscalls && !scope->other_imports && !selection->libraries->len &&
-	       !any_reaches_libraries(selection->imports) && !any_reaches_libraries(selection->entries) &&
-	       !any_reaches_libraries(selection->functions) && !selection->injections->len &&
-	       !selection->probes->len && !selection->markers->len && !selection->python &&
-	       !selection->samples && !selection->kernel_depth && !selection->kernel_functions->len;
+	return scope->other_imports || selection->libraries->len ||
+	       any_reaches_libraries(selection->imports) || any_reaches_libraries(selection->entries) ||
+	       any_reaches_libraries(selection->functions) || selection->injections->len ||
+	       selection->probes->len || selection->markers->len || selection->python || selection->samples ||
+	       selection->kernel_depth || selection->kernel_functions->len;
+}
+
+static bool has_syscalls(const struct scope *scope)
+{
+	const struct selection *selection = scope->selection;
+
+	return !selection->removed[LAYER_SYS] &&
+	       (scope->all_syscalls || selection->syscalls || selection->unnamed_syscalls);
 }
 
 struct scope *scope_new(const struct selection *selection)
@@ -47,7 +53,8 @@ struct scope *scope_new(const struct selection *selection)
 			   picks_imports || selection->entries->len || selection->functions->len ||
 			   picks_tracepoints || selection->python;
 	scope->has_calls |= injections_select_import(selection->injections, NULL, true, NULL);
-	scope->is_within_program = is_within_program(scope);
+	scope->reaches_libraries = reaches_libraries(scope);
+	scope->is_within_program = !scope->reaches_libraries && !has_syscalls(scope);
 	return scope;
 }
 

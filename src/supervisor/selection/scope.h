@@ -10,7 +10,9 @@ struct scope {
 	bool main_functions, main_imports, other_imports, all_syscalls;
 	bool is_default;	/* the user has selected nothing */
 	bool has_calls;		/* something other than syscalls is selected */
-	bool is_within_program; /* nothing is selected but functions and imports of the executable */
+	bool reaches_libraries; /* something is selected but syscalls and the executable's functions and
+				   imports */
+	bool is_within_program; /* neither that, nor a syscall */
 };
 
 struct scope *scope_new(const struct selection *selection);

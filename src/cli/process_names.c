@@ -31,7 +31,7 @@ static bool has_name(pid_t pid, const char *name)
 						   g_str_equal(basename(command[0]), name))))
 			return false;
 	}
-	return proc_status(proc_live_thread(pid), &status) && status.state != 'Z' && !status.is_kernel_thread;
+	return proc_status(proc_live_thread(pid), &status) && status.state != 'Z' && !status.has_no_memory;
 }
 
 static GArray *find_all(const char *name)

@@ -153,7 +153,7 @@ bool proc_status(pid_t tid, struct proc_status *status)
 	status->tracer = (pid_t)number(text, "\nTracerPid:", 10);
 	status->uid = number(field(text, "\nUid:\t"), "\t", 10);
 	status->state = *field(text, "\nState:\t");
-	status->is_kernel_thread = status->state != 'Z' && !*field(text, "\nVmSize:");
+	status->has_no_memory = status->state != 'Z' && !*field(text, "\nVmSize:");
 	status->is_dumping_core = number(text, "\nCoreDumping:", 10);
 	status->pending = number(text, "\nSigPnd:", 16) | number(text, "\nShdPnd:", 16);
 	status->blocked = number(text, "\nSigBlk:", 16);
@@ -466,7 +466,7 @@ char *proc_explain_refusal(pid_t pid)
 	}
 	if (status.state == 'Z')
 		return g_strdup("it has exited and is a zombie; choose a running process");
-	if (status.is_kernel_thread)
+	if (status.has_no_memory)
 		return g_strdup("it is a kernel thread; choose a user process");
 	if (scope == 3)
 		return g_strdup("Yama forbids all tracing until the next boot; lower "

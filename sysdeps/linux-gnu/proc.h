@@ -18,7 +18,8 @@ struct proc_status {
 	pid_t own_tid;		    /* the thread's ID there */
 	uid_t uid;		    /* the effective one */
 	char state;
-	bool is_kernel_thread, is_dumping_core;
+	bool has_no_memory; /* it is a kernel thread, or is exiting */
+	bool is_dumping_core;
 	uint64_t pending, blocked, ignored, caught; /* signal sets; pending includes the whole process's */
 	unsigned seccomp_mode, seccomp_filters;
 };

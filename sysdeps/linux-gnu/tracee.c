@@ -21,13 +21,22 @@ enum tracee_claim tracee_claim_of(uint64_t request)
 	return request == PTRACE_ATTACH || request == PTRACE_SEIZE ? CLAIM_OTHER : CLAIM_NONE;
 }
 
+static unsigned long ptrace_options(unsigned options)
+{
+	return PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+	       PTRACE_O_TRACEEXEC | (options & SEIZE_NO_EXIT_STOP ? 0 : PTRACE_O_TRACEEXIT) |
+	       (options & SEIZE_KILL_AT_EXIT ? PTRACE_O_EXITKILL : 0) |
+	       (options & SEIZE_SECCOMP ? PTRACE_O_TRACESECCOMP : 0);
+}
+
 bool tracee_seize(pid_t tid, unsigned options)
 {
-	return request(PTRACE_SEIZE, tid, 0,
-		       PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
-			       PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT |
-			       (options & SEIZE_KILL_AT_EXIT ? PTRACE_O_EXITKILL : 0) |
-			       (options & SEIZE_SECCOMP ? PTRACE_O_TRACESECCOMP : 0)) == 0;
+	return request(PTRACE_SEIZE, tid, 0, ptrace_options(options)) == 0;
+}
+
+bool tracee_set_options(pid_t tid, unsigned options)
+{
+	return request(PTRACE_SETOPTIONS, tid, 0, ptrace_options(options)) == 0;
 }
 
 bool tracee_interrupt(pid_t tid)

@@ -55,8 +55,11 @@ enum tracee_claim { CLAIM_NONE, CLAIM_SELF, CLAIM_OTHER };
 enum tracee_claim tracee_claim_of(uint64_t request);
 
 /* Attaches without stopping the thread. Its new threads and children are attached as they appear. */
-enum seize_option { SEIZE_KILL_AT_EXIT = 1, SEIZE_SECCOMP = 2 };
+enum seize_option { SEIZE_KILL_AT_EXIT = 1, SEIZE_SECCOMP = 2, SEIZE_NO_EXIT_STOP = 4 };
 bool tracee_seize(pid_t tid, unsigned options);
+
+/* Replaces those options. A new thread or child has its maker's. */
+bool tracee_set_options(pid_t tid, unsigned options);
 bool tracee_interrupt(pid_t tid);
 bool tracee_resume(pid_t tid, enum resume how, int signal);
 

@@ -20,8 +20,8 @@ def ticking(build):
 
 def test_stops_are_counted_by_cause(build):
     stops = Tracer("trap").play(*ticking(build), select=["--func", "tick", "--stats"]).stops
-    assert stops["at traps"] - 2 * TICKS in range(1, 10)  # the rest are the program's start, and libc's setjmp
-    assert stops["for clones, execs and exits"] == 1
+    assert stops["at traps"] - 2 * TICKS in range(1, 10)  # the rest are for the start of the program
+    assert "for clones, execs and exits" not in stops
     assert stops.pop("total") == sum(stops.values())
     assert "for signals" not in stops
 

@@ -5,6 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "supervisor/events/identity.h"
+
 enum { CROWD = 192, RECENT = 16, SWEEP_SHARE = 2, NS_PER_S = 1000000000 };
 
 struct reaper {
@@ -61,17 +63,37 @@ static bool take_signal(struct session *session, uint64_t timeout_ns)
 	return true;
 }
 
-static pid_t ask(pid_t tid, int *status, int flags)
+/* /proc knows a dead thread until its status is taken, so that is first looked at. */
+static pid_t ask(struct session *session, pid_t tid, int *status, int flags)
 {
-	return TEMP_FAILURE_RETRY(waitpid(tid, status, __WALL | flags));
+	siginfo_t info = { 0 };
+
+	if (session->options->ignores_identities)
+		return TEMP_FAILURE_RETRY(waitpid(tid, status, __WALL | flags));
+	if (TEMP_FAILURE_RETRY(waitid(tid > 0 ? P_PID : P_ALL, MAX(tid, 0), &info,
+				      WEXITED | WNOWAIT | __WALL | flags)) < 0)
+		return -1;
+	if (!info.si_pid)
+		return 0;
+
+	struct thread *thread = thread_find(session, info.si_pid);
+
+	if (thread && thread->skips_exit_stop && info.si_code != CLD_TRAPPED)
+		identity_note_end(thread);
+
+	/* A thread that has just been killed has no status for a while. */
+	return waitpid(info.si_pid, status, __WALL | WNOHANG) > 0 ? info.si_pid
+								  : ask(session, tid, status, flags);
 }
 
-static pid_t ask_candidates(GArray *candidates, int *status)
+static pid_t ask_candidates(struct session *session, int *status)
 {
+	GArray *candidates = session->reaper->candidates;
+
 	while (candidates->len) {
 		pid_t tid = g_array_index(candidates, pid_t, --candidates->len);
 
-		if (tid > 0 && ask(tid, status, WNOHANG) > 0)
+		if (tid > 0 && ask(session, tid, status, WNOHANG) > 0)
 			return tid;
 	}
 	return 0;
@@ -95,7 +117,7 @@ static pid_t sweep(struct session *session, int *status)
 		g_hash_table_foreach(session->threads, add_candidate, reaper->candidates);
 	}
 
-	pid_t tid = ask_candidates(reaper->candidates, status) ?: ask(-1, status, WNOHANG);
+	pid_t tid = ask_candidates(session, status) ?: ask(session, -1, status, WNOHANG);
 	uint64_t end_ns = session_now(session);
 
 	reaper->is_sweeping = tid > 0;
@@ -110,15 +132,15 @@ pid_t reaper_poll(struct session *session, int *status)
 
 	if (!is_crowded(session)) {
 		reaper->owes_sweep = true;
-		return ask(-1, status, WNOHANG);
+		return ask(session, -1, status, WNOHANG);
 	}
 	if (reaper->is_sweeping)
 		return sweep(session, status);
 
-	pid_t tid = ask_candidates(reaper->candidates, status);
+	pid_t tid = ask_candidates(session, status);
 
 	if (!tid && take_signal(session, 0))
-		tid = ask_candidates(reaper->candidates, status);
+		tid = ask_candidates(session, status);
 	if (!tid && reaper->owes_sweep && session_now(session) >= reaper->next_sweep_ns)
 		tid = sweep(session, status);
 	return tid;
@@ -141,7 +163,7 @@ pid_t reaper_wait(struct session *session, int *status)
 	pid_t tid;
 
 	if (!is_crowded(session))
-		return ask(-1, status, 0);
+		return ask(session, -1, status, 0);
 	while (!(tid = reaper_poll(session, status)))
 		reaper_sleep(session, NS_PER_S);
 	return tid;

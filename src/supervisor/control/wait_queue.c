@@ -332,11 +332,13 @@ bool wait_queue_await(struct thread *thread)
 	return thread->state == THREAD_STOPPED;
 }
 
+/* One that has let go of its memory is exiting, and may take long to free that. */
 static bool is_runnable(const struct thread *thread)
 {
 	struct proc_status status;
 
-	return proc_status(thread->tid, &status) && (status.state == 'R' || status.state == 't');
+	return proc_status(thread->tid, &status) &&
+	       (status.state == 't' || (status.state == 'R' && !status.has_no_memory));
 }
 
 /* Returns false if the thread is still running, or with is_patient asleep, after patience_ns. */

@@ -53,10 +53,11 @@ struct session {
 	pid_t launched;	     /* 0 if nothing was launched, or once it has ended */
 	pid_t program; /* the process whose end the command shares: the launched one, or the first attached */
 	int program_status;
-	bool is_filtered;     /* every process has the filter of --seccomp-bpf, and none has a probe */
-	bool shows_modules;   /* some output names code by its address */
-	bool ignores_modules; /* nothing needs to know them */
-	unsigned own_filters; /* the seccomp filters that the supervisor itself runs under */
+	unsigned seize_options; /* enum seize_option */
+	bool is_filtered;	/* every process has the filter of --seccomp-bpf, and none has a probe */
+	bool shows_modules;	/* some output names code by its address */
+	bool ignores_modules;	/* nothing needs to know them */
+	unsigned own_filters;	/* the seccomp filters that the supervisor itself runs under */
 
 	/* The work that the event loop has to come back to. */
 	struct wait_queue *wait_queue;

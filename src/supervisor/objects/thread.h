@@ -169,7 +169,8 @@ struct thread {
 	/* Its latest resume. */
 	enum resume resumed_as;
 	uint64_t resumed_ns;
-	uint64_t wake_ns; /* see wakeups.h; 0 for never */
+	bool skips_exit_stop; /* see exit_stop.h */
+	uint64_t wake_ns;     /* see wakeups.h; 0 for never */
 
 	/* Its signals. */
 	signal_mask_t blocked;	      /* as the program has it, whatever a trap has done since */

@@ -275,7 +275,7 @@ static bool lives_on(pid_t pid, struct proc_status *status)
 	for (unsigned i = 0; i < tids->len; i++) {
 		pid_t tid = g_array_index(tids, pid_t, i);
 
-		if (!proc_status(tid, status) || strchr("ZX", status->state) || status->is_kernel_thread)
+		if (!proc_status(tid, status) || strchr("ZX", status->state) || status->has_no_memory)
 			continue;
 		if (status->is_dumping_core || (status->pending & signal_bit(SIGKILL)))
 			return false;

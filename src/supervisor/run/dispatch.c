@@ -5,6 +5,7 @@
 #include "supervisor/code/arena.h"
 #include "supervisor/code/patches.h"
 #include "supervisor/code/withheld.h"
+#include "supervisor/control/exit_stop.h"
 #include "supervisor/control/resume.h"
 #include "supervisor/control/signal_gate.h"
 #include "supervisor/control/signal_mask.h"
@@ -116,6 +117,7 @@ void dispatch_resume(struct thread *thread)
 	signals_return_early(thread);
 	tables_update(thread_space(thread));
 	signal_shadow_brief_agent(thread);
+	exit_stop_review(thread);
 	observer_prepare(thread);
 	sampler_review(thread);
 	enum resume how = thread->handler_step		 ? RESUME_STEP

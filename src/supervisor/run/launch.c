@@ -194,14 +194,14 @@ static bool seize_host(struct session *session, const struct host *host, GError 
 {
 	g_autoptr(GArray) filter = choose_filter(session);
 	/* Without us, a program with the filter would see its syscalls fail, and might act on that. */
-	unsigned options = filter			    ? SEIZE_SECCOMP | SEIZE_KILL_AT_EXIT
-			   : session->options->kills_at_end ? SEIZE_KILL_AT_EXIT
-							    : 0;
+	session->seize_options = filter				  ? SEIZE_SECCOMP | SEIZE_KILL_AT_EXIT
+				 : session->options->kills_at_end ? SEIZE_KILL_AT_EXIT
+								  : 0;
 	char byte;
 
 	/* A daemon has already heard from its host. */
 	if ((session->options->daemon || TEMP_FAILURE_RETRY(read(host->gate, &byte, 1)) == 1) &&
-	    tracee_seize(host->pid, options) && tracee_interrupt(host->pid) &&
+	    tracee_seize(host->pid, session->seize_options) && tracee_interrupt(host->pid) &&
 	    send_filter(host->gate, filter))
 		return true;
 	g_autofree char *reason = proc_explain_refusal(host->pid);

@@ -187,6 +187,18 @@ static void note_if_stuck(const struct thread *thread)
 		front_note_stuck(thread->session->front, thread->tid);
 }
 
+/* One that has had no exit stop may take long to free its memory, or to close its files. */
+static bool is_exiting(const struct thread *thread, uint64_t now)
+{
+	const struct session *session = thread->session;
+	struct proc_status status;
+
+	return thread->state == THREAD_EXITING ||
+	       (thread->skips_exit_stop && thread->state != THREAD_STOPPED && session_is_ending(session) &&
+		now - session->shutdown.since_ns > PATIENCE_NS && proc_status(thread->tid, &status) &&
+		status.has_no_memory);
+}
+
 void detach_stragglers(struct session *session)
 {
 	g_autoptr(GList) tids = g_hash_table_get_keys(session->threads);
@@ -197,7 +209,7 @@ void detach_stragglers(struct session *session)
 
 		if (!thread || !space_is_released(thread_space(thread)))
 			continue;
-		if (thread->state == THREAD_EXITING)
+		if (is_exiting(thread, now))
 			detach_forget(thread);
 		else if (thread->pending == PENDING_DETACH)
 			release_parked(thread->process, now - thread->parked_ns > PATIENCE_NS);

@@ -191,6 +191,7 @@ void lifecycle_clone(struct thread *thread)
 	thread->undo->is_in_clone = false;
 	child->birthplace = was_in_agent ? thread_pc(thread) : 0;
 	child->buffer_register = thread->buffer_register;
+	child->skips_exit_stop = thread->skips_exit_stop;
 	child->hardware_shadow_stack = thread->hardware_shadow_stack;
 	memcpy(child->name, thread->name, sizeof child->name);
 	descriptors_note_clone(thread, child, request.flags);

@@ -55,6 +55,16 @@ static inline bool is_probe_signal(int signal)
 	return signal == SIGNAL_TRAP || signal == SIGNAL_BUS || signal == SIGNAL_SEGV || signal == SIGNAL_SYS;
 }
 
+static inline bool is_known_action(const struct thread_buffer *buffer, struct memory_reader memory,
+				   address_t given)
+{
+	const struct signal_action *known = &buffer->known_action;
+	struct signal_action action;
+
+	return memory.read(NULL, given, &action, sizeof action) == sizeof action &&
+	       action.handler == known->handler && action.flags == known->flags && action.mask == known->mask;
+}
+
 /* Such a thread leaves the agent by itself, since it has another stack pointer than its maker. */
 static inline bool makes_thread(const struct thread_buffer *buffer, uint64_t flags, address_t sp)
 {
@@ -93,6 +103,9 @@ static inline bool checks_allow(const struct tables *tables, struct thread_buffe
 	case CHECK_MASK:
 		return check_mask(buffer, memory);
 	case CHECK_ACTION:
+		if ((unsigned)first == buffer->known_signal && second &&
+		    !is_known_action(buffer, memory, second))
+			buffer->known_signal = 0;
 		return !is_probe_signal((int)first);
 	case CHECK_PRCTL:
 		return (int)first != PR_SET_SECCOMP && (int)first != PRCTL_USER_DISPATCH;

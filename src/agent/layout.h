@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/scatter.h"
+#include "base/signal_action.h"
 #include "base/stack_position.h"
 #include "base/unwind_rule.h"
 #include "values/capture/capture.h"
@@ -289,10 +290,12 @@ struct thread_buffer {
 	uint8_t is_alone;		    /* in its process; set at each resume */
 	struct range key_stack;		    /* see directory.h */
 	address_t birthplace;		    /* where a thread that the agent's clone has made goes on */
+	uint64_t known_signal;		    /* whose action is known_action; 0 once another has been set */
 	_Alignas(CACHE_LINE) uint64_t tail; /* bytes read */
 	struct python_guard python_guard;
 	uint64_t counted; /* the sum of the counts, as of the last clock record or stop */
 	struct mailbox mailbox;
+	struct signal_action known_action;			 /* see supervisor/control/handlers.h */
 	_Alignas(CACHE_LINE) struct python_thread python_thread; /* set at each resume */
 	_Alignas(CACHE_LINE) uint64_t counts[COUNTERS_MAX];
 	_Alignas(CACHE_LINE) uint8_t stack[AGENT_STACK_SIZE];

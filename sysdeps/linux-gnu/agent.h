@@ -11,6 +11,9 @@ struct thread_buffer;
 /* The agent's machine code, for the architecture that the tracer was built for. */
 extern const uint8_t agent_image[], agent_image_end[];
 
+enum direct_kind { DIRECT_FORK, DIRECT_SIGRETURN, DIRECT_KINDS };
+enum { DIRECT_SYSCALL_SIZE = 24 };
+
 /* The start of the agent's image: offsets of the places that the supervisor must know, in this order. */
 struct agent_header {
 	uint32_t entry;
@@ -28,6 +31,11 @@ struct agent_header {
 	/* The same for the mmap of a descriptor. Before the trap, it bars the mapping from forks and closes
 	 * the descriptor. */
 	uint32_t remote_share;
+	/*
+	 * Each makes a syscall, traps if that fails, and then goes to the address that it holds at
+	 * DIRECT_SYSCALL_SIZE. They need no buffer.
+	 */
+	uint32_t direct_syscalls[DIRECT_KINDS];
 	/* Notes the thread's clocks and goes on. A thread that stops in there is put back as it was before.
 	 */
 	uint32_t resume, resume_end;

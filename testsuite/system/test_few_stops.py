@@ -37,7 +37,7 @@ def stops_for_each(options, program, scenario, few, many):
 
 @needs_dispatch
 def test_a_forked_child_keeps_its_parents_jumps(everyday):
-    assert stops_for_each(["-f", "-c"], everyday, "forks", 20, 60) <= 10
+    assert stops_for_each(["-f", "-c"], everyday, "forks", 20, 220) <= 6.6
 
 
 def test_each_childs_calls_are_its_own(everyday):
@@ -54,12 +54,12 @@ def test_a_program_that_runs_again_gets_its_jumps_at_once(everyday):
 
 @needs_dispatch
 def test_a_program_that_makes_no_call_needs_no_step(everyday):
-    assert stops_for_each(["-f", "-c", "--no-syscall"], everyday, "execs", 20, 120) <= 16
+    assert stops_for_each(["-f", "-c", "--no-syscall"], everyday, "execs", 20, 220) <= 8.6
 
 
 @needs_dispatch
-def test_a_thread_stops_only_for_its_birth_and_its_end(everyday):
-    assert stops_for_each(["-c", "--no-syscall"], everyday, "threads", 100, 1100) <= 3.2
+def test_a_thread_stops_only_for_its_birth(everyday):
+    assert stops_for_each(["-c", "--no-syscall"], everyday, "threads", 100, 1100) <= 2.2
 
 
 def test_threads_that_the_agent_makes_and_ends_are_shown_whole(everyday):
@@ -76,6 +76,12 @@ def test_syscalls_are_seen_after_a_clone_has_failed(everyday):
     assert trace.call("sys:getppid").how == "return"
 
 
+def test_syscalls_are_seen_after_a_fork_has_failed(everyday):
+    trace = tracer.play(everyday, "failing_forks", 300, select=["-f"])
+    assert [call.leave["errno"] for call in trace.calls("sys:clone")] == ["EINVAL"] * 300
+    assert trace.call("sys:getppid").how == "return"
+
+
 @needs_dispatch
 def test_an_exec_that_fails_takes_no_stop(everyday):
     assert stops_for_each(["-c"], everyday, "path_search", 1000, 11000) <= 0.02
@@ -87,8 +93,21 @@ def test_an_exec_that_the_agent_makes_returns(everyday):
 
 
 @needs_dispatch
-def test_the_return_of_a_handler_has_no_stop_at_its_exit(everyday):
-    assert stops_for_each(["-c", "--no-syscall"], everyday, "handlers", 100, 1100) <= 4.2
+def test_a_handler_takes_one_stop_to_enter_and_one_to_leave(everyday):
+    assert stops_for_each(["-c", "--no-syscall"], everyday, "handlers", 100, 1100) <= 2.2
+
+
+@pytest.mark.parametrize("probes", ["auto", "trap"])
+def test_a_handler_runs_with_the_mask_of_its_latest_action(everyday, probes):
+    trace = tracer.play(everyday, "changing_handlers", 70, select=["--no-syscall", f"--probes={probes}"])
+    trace.assert_counts({"func:check_trap": 70})
+
+
+@pytest.mark.parametrize("select", [["-f"], ["-f", "--no-syscall"]], ids=" ".join)
+def test_a_signal_may_come_just_before_a_fork_or_a_return(everyday, select):
+    trace = tracer.play(everyday, "interrupted_forks", 600, select=select)
+    assert sum(event["event"] == "fork" for event in trace.events) == 600
+    assert {call.how for call in trace.calls("check_trap")} == {"return"}
 
 
 @pytest.mark.parametrize("count", [100, 101])
@@ -103,6 +122,12 @@ def test_a_mask_that_a_handler_has_changed_is_checked_against_the_filter(everyda
 @needs_dispatch
 def test_a_new_thread_and_its_maker_have_the_registers_of_the_instruction(everyday):
     tracer.play(everyday, "clone_registers", 100).assert_counts({"sys:clone": 100})
+
+
+@needs_dispatch
+def test_a_child_and_its_parent_have_the_registers_of_the_instruction(everyday):
+    calls = tracer.play(everyday, "fork_registers", 100, select=["-f"]).calls("sys:fork")
+    assert len([call for call in calls if call.ret > 0]) == 100
 
 
 @needs_dispatch

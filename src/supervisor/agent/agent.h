@@ -88,7 +88,8 @@ struct agent {
 	GPtrArray *active;   /* those that are not parked: see buffers.h */
 	unsigned first_free; /* no ring before this one is free */
 	struct backlog backlog;
-	GArray *tiny_sites; /* their numbers: see counting.h */
+	GArray *tiny_sites;		 /* their numbers: see counting.h */
+	address_t ways_on[DIRECT_KINDS]; /* what its direct syscalls hold */
 	bool has_parked;
 	bool is_leaving; /* see uninstall.h */
 	bool dispatches; /* threads need not stop at each syscall, since the agent makes some */

@@ -87,6 +87,11 @@ static bool exchange(struct thread *thread, int signal, struct signal_action *ac
 	return done;
 }
 
+bool signal_shadow_query(struct thread *thread, int signal, struct signal_action *action)
+{
+	return exchange(thread, signal, action, true);
+}
+
 void signal_shadow_learn(struct thread *thread)
 {
 	struct process *process = thread->process;
@@ -102,7 +107,7 @@ void signal_shadow_learn(struct thread *thread)
 
 		*action = (struct signal_action){ .handler = status.ignored & bit ? HANDLER_IGNORE
 										  : HANDLER_DEFAULT };
-		if ((status.caught & bit) && !exchange(thread, shadowed[i], action, true))
+		if ((status.caught & bit) && !signal_shadow_query(thread, shadowed[i], action))
 			action->handler = HANDLER_UNKNOWN;
 	}
 }

@@ -25,6 +25,9 @@ void signal_shadow_note_new_action(struct thread *thread);
  */
 void signal_shadow_mend_old_action(struct thread *thread);
 
+/* Asks the kernel for the action of any signal, which borrows the thread. */
+bool signal_shadow_query(struct thread *thread, int signal, struct signal_action *action);
+
 /* Learns the actions of a process that is new to us or has just called exec. */
 void signal_shadow_learn(struct thread *thread);
 

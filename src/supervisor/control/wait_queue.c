@@ -73,7 +73,9 @@ static void note_last_fork(struct thread *thread)
 	if (!thread_is_forking(thread))
 		return;
 	thread->registers_fetched = false;
-	pid_t result = (pid_t)thread_get(thread, thread_arch(thread)->registers.result);
+	pid_t result = thread_pc(thread) == call->routine
+			       ? -1
+			       : (pid_t)thread_get(thread, thread_arch(thread)->registers.result);
 
 	call->has_forked = result != 0;
 	call->child = result > 0 ? pid_namespace_translate(thread->tid, result) : 0;

@@ -264,6 +264,13 @@ address_t restore_way_out(const struct undo_space *space, const struct memory *m
 
 	if (!restore_is_ours(space, pc))
 		return pc ? way_off_relay(space, pc) : 0;
+	for (enum direct_kind kind = 0; kind < DIRECT_KINDS; kind++) {
+		address_t start = space->agent_code + header.direct_syscalls[kind];
+
+		if (pc - start < DIRECT_SYSCALL_SIZE)
+			return read_address(memory, start + DIRECT_SYSCALL_SIZE) -
+			       (pc == start ? isa->syscall_size : 0);
+	}
 	if (!buffer)
 		return 0;
 	if (offset >= header.copy && offset < header.copy_failed)

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "base/signal_action.h"
 #include "linux-gnu/schedule.h"
 #include "linux-gnu/stop.h"
 #include "linux-gnu/tracee.h"
@@ -10,11 +11,6 @@
 
 enum { SHADOWED_SIGTRAP = 0, SHADOWED_SIGNALS = 4 };
 enum { HANDLER_DEFAULT, HANDLER_IGNORE, HANDLER_UNKNOWN };
-
-/* A sigaction as the kernel has it. */
-struct signal_action {
-	uint64_t handler, flags, restorer, mask;
-};
 
 struct process {
 	pid_t pid;
@@ -61,6 +57,7 @@ struct syscall_call {
 	struct callee *callee;			       /* NULL if it is not selected */
 	uint64_t number, arguments[SYSCALL_ARGUMENTS]; /* the arguments are unpacked, like the rule */
 	address_t pc, caller; /* these differ if it was made through the kernel's stub */
+	address_t routine;    /* in the agent, if it is made from there: see direct_syscall.h; else 0 */
 	address_t sp;
 	address_t result_at; /* see struct syscall_request */
 	struct stack_position position;
@@ -100,6 +97,14 @@ enum handler_step {
 	HANDLER_STEP_NONE,
 	HANDLER_STEP_OURS,
 	HANDLER_STEP_SHARED, /* the interrupted code has set the step flag of its own accord too */
+};
+
+/* The signal that a thread has last caught: see handlers.h. */
+struct known_handler {
+	int signal;
+	bool is_repeated, has_action;
+	unsigned queries; /* of any action, ever */
+	struct signal_action action;
 };
 
 /* What is known of a thread's time since its last event: see billing.h. */
@@ -176,6 +181,7 @@ struct thread {
 	signal_mask_t blocked;	      /* as the program has it, whatever a trap has done since */
 	struct range alternate_stack; /* if we have seen it set */
 	struct signal_pace pace;
+	struct known_handler known_handler;
 	GSList *owed_signals;		    /* see owed_signals.h */
 	bool has_other_mask, unblocks_trap; /* see signal_mask.h */
 	bool has_closed_gate;		    /* see signal_gate.h */

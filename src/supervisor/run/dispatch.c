@@ -6,6 +6,7 @@
 #include "supervisor/code/patches.h"
 #include "supervisor/code/withheld.h"
 #include "supervisor/control/exit_stop.h"
+#include "supervisor/control/handlers.h"
 #include "supervisor/control/resume.h"
 #include "supervisor/control/signal_gate.h"
 #include "supervisor/control/signal_mask.h"
@@ -26,6 +27,7 @@
 #include "supervisor/promotion/confinement.h"
 #include "supervisor/rescue/alarms.h"
 #include "supervisor/stops/detach.h"
+#include "supervisor/stops/direct_syscall.h"
 #include "supervisor/stops/lifecycle.h"
 #include "supervisor/stops/signals.h"
 #include "supervisor/stops/syscall_stop.h"
@@ -105,6 +107,8 @@ static void avoid_new_filter(struct thread *thread)
 
 void dispatch_resume(struct thread *thread)
 {
+	bool is_direct = direct_syscall_send(thread);
+
 	thread_set_pending(thread, PENDING_NOTHING);
 	if (space_is_released(thread_space(thread))) {
 		signal_gate_open(thread);
@@ -120,9 +124,10 @@ void dispatch_resume(struct thread *thread)
 	exit_stop_review(thread);
 	observer_prepare(thread);
 	sampler_review(thread);
-	enum resume how = thread->handler_step		 ? RESUME_STEP
-			  : signal_mask_override(thread) ? RESUME_SYSCALL
-							 : choose_resume(thread);
+	enum resume how = thread->handler_step			      ? RESUME_STEP
+			  : is_direct && thread_is_in_syscall(thread) ? RESUME_RUN
+			  : signal_mask_override(thread)	      ? RESUME_SYSCALL
+								      : choose_resume(thread);
 
 	if (!thread->handler_step)
 		buffers_lift_hold(thread);
@@ -170,7 +175,11 @@ static void handle_stop(struct thread *thread)
 	thread_set_pending(thread, PENDING_NOTHING);
 	wakeups_cancel(thread);
 	signal_shadow_hear_agent(thread);
+	handlers_hear_agent(thread);
 	signal_mask_restore(thread);
+
+	bool is_handled = direct_syscall_note_stop(thread);
+
 	displace_note_stop(thread_space(thread));
 	loading_note_stop(thread);
 	if (thread->is_new)
@@ -179,7 +188,9 @@ static void handle_stop(struct thread *thread)
 		signal_shadow_repair_inherited(thread);
 	switch (thread->stop.kind) {
 	case STOP_SIGNAL:
-		signals_handle(thread, is_own_trap);
+		if (!is_handled)
+			signals_handle(thread, is_own_trap);
+		direct_syscall_begin(thread);
 		break;
 	case STOP_SYSCALL:
 		syscall_stop_handle(thread);

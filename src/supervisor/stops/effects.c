@@ -16,6 +16,7 @@
 #include "supervisor/code/copies.h"
 #include "supervisor/code/memory_access.h"
 #include "supervisor/code/withheld.h"
+#include "supervisor/control/handlers.h"
 #include "supervisor/control/resume.h"
 #include "supervisor/control/signal_shadow.h"
 #include "supervisor/control/wait_queue.h"
@@ -319,9 +320,12 @@ void effects_at_entry(struct thread *thread)
 	case EFFECT_SIGACTION: /* the old action may be written over the new */
 	case EFFECT_OLD_SIGACTION:
 	case EFFECT_SIGNAL:
+		if ((int)call->arguments[0] == thread->known_handler.signal)
+			handlers_forget(thread);
 		call->sets_action = signal_shadow_read_new_action(thread, &call->action);
 		break;
 	case EFFECT_SIGALTSTACK:
+		handlers_forget(thread);
 		note_alternate_stack(thread, call->arguments[0]);
 		break;
 	case EFFECT_FORK:

@@ -10,6 +10,7 @@
 #include "supervisor/code/arena.h"
 #include "supervisor/code/failures.h"
 #include "supervisor/code/sharing.h"
+#include "supervisor/control/handlers.h"
 #include "supervisor/control/signal_shadow.h"
 #include "supervisor/control/wait_queue.h"
 #include "supervisor/events/descriptors.h"
@@ -165,7 +166,7 @@ static void end_clone_early(struct thread *thread, uint64_t flags, pid_t child)
 void lifecycle_clone(struct thread *thread)
 {
 	struct session *session = thread->session;
-	bool was_in_agent = slow_path_adopt_clone(thread);
+	bool was_in_agent = slow_path_adopt_clone(thread) || thread->syscall.routine;
 	struct clone_request request = effects_read_clone(thread);
 	pid_t tid = tracee_event_tid(thread->tid);
 	struct process *process = thread->process;
@@ -173,6 +174,8 @@ void lifecycle_clone(struct thread *thread)
 	if (!tid)
 		return;
 	thread->syscall.may_fork = false;
+	if (request.flags & CLONE_SIGHAND)
+		handlers_forget(thread);
 	announce(thread, request.flags & CLONE_THREAD ? EVENT_THREAD : EVENT_FORK, tid);
 
 	/* An attach may have found the thread before its maker could tell us, or it may be gone already. */

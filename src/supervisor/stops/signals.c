@@ -5,6 +5,7 @@
 #include "supervisor/code/copies.h"
 #include "supervisor/code/failures.h"
 #include "supervisor/code/patches.h"
+#include "supervisor/control/handlers.h"
 #include "supervisor/control/owed_signals.h"
 #include "supervisor/control/signal_gate.h"
 #include "supervisor/control/signal_mask.h"
@@ -140,7 +141,6 @@ static void let_init_die(struct thread *thread, const siginfo_t *info)
 
 static void deliver(struct thread *thread, siginfo_t *info)
 {
-	const struct arch *arch = thread_arch(thread);
 	int signal = info->si_signo;
 	bool is_raised = info->si_code > 0 && (instruction_signals() & signal_bit(signal));
 	address_t pc = thread_pc(thread);
@@ -179,37 +179,10 @@ static void deliver(struct thread *thread, siginfo_t *info)
 		failures_note_crash(thread, info);
 	if (is_raised && !is_caught && proc_is_init(&status))
 		let_init_die(thread, info);
-
-	/* Stepping into the handler shows the mask that it runs with, and the stack that it runs on. */
 	if (is_caught && !thread_runs_free(thread))
-		thread->handler_step = thread_get(thread, arch->registers.flags) & arch->isa->step_flag
-					       ? HANDLER_STEP_SHARED
-					       : HANDLER_STEP_OURS;
+		handlers_prepare(thread, signal, &status);
 	DEBUG_LOG(thread->session, thread->tid, "signal %d is the program's, and is %s", signal,
 		  is_caught ? "caught" : "not caught");
-}
-
-static void enter_handler(struct thread *thread, enum handler_step step)
-{
-	const struct arch *arch = thread_arch(thread);
-	struct memory_reader memory = thread_memory(thread);
-	void *frame = GSIZE_TO_POINTER(thread_get(thread, arch->registers.sp) + arch->call_pushes);
-
-	/* If the signal came at a popf, the kernel has taken our step's flag for the program's, and saved it.
-	 */
-	if (arch->saved_flags && step == HANDLER_STEP_OURS)
-		thread_clear_step_flag(thread, arch->saved_flags(thread_registers(thread)));
-	signal_shadow_note_mask(thread);
-	thread->shadow_stack.signal_range = arch->signal_stack(thread_registers(thread), &memory);
-	if (!thread->shadow_stack.signal_range.end)
-		thread->shadow_stack.signal_range = thread->alternate_stack;
-
-	/* A handler that leaves by longjmp never takes its replay back, so the frame's next use clears it. */
-	if (thread->replay)
-		g_hash_table_insert(thread->process->replays, frame, GSIZE_TO_POINTER(thread->replay));
-	else
-		g_hash_table_remove(thread->process->replays, frame);
-	thread->replay = 0;
 }
 
 /*
@@ -271,7 +244,7 @@ void signals_handle(struct thread *thread, bool is_programs)
 		signal_shadow_note_mask(thread);
 	if (info.si_signo == SIGTRAP && step != HANDLER_STEP_NONE && info.si_code > 0 &&
 	    info.si_code != thread_arch(thread)->trap_code) {
-		enter_handler(thread, step);
+		handlers_enter(thread, step);
 	} else if ((is_programs || !is_ours(thread, info)) && thread_is_alive(thread)) {
 		owed_signals_settle(thread, &info);
 		if (!signal_mask_withholds(thread, &info))

@@ -45,7 +45,7 @@ static void take_up(struct thread *thread)
 	thread_set_pc(thread, thread_pc(thread) - arch->isa->syscall_size);
 }
 
-static void enter(struct thread *thread, const struct syscall_stop *stop)
+void syscall_stop_enter(struct thread *thread, const struct syscall_stop *stop)
 {
 	const struct arch *arch = arch_of_audit(stop->audit) ?: thread_arch(thread);
 	const struct syscall_rule *rule = syscall_rule(thread->session->syscall_rules, arch, stop->number);
@@ -99,7 +99,7 @@ void syscall_stop_handle(struct thread *thread)
 	if (!tracee_get_syscall(thread->tid, &stop))
 		return;
 	if (stop.is_entry)
-		enter(thread, &stop);
+		syscall_stop_enter(thread, &stop);
 	else if (thread_is_put_off(thread))
 		take_up(thread);
 	else

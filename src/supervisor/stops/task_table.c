@@ -283,6 +283,7 @@ void task_table_renew_thread(struct thread *thread, struct space *space)
 	thread->replay = 0;
 	thread->has_made_room = thread->unblocks_trap = false;
 	thread->handler_step = HANDLER_STEP_NONE;
+	thread->known_handler = (struct known_handler){ 0 };
 	thread->hardware_shadow_stack = SHADOW_STACK_UNASKED;
 	thread->buffer_register = 0;
 	thread->dispatch = DISPATCH_UNSET;

@@ -21,7 +21,7 @@
 	.section .header, "ax"
 	.globl agent_header
 agent_header:
-	.irp label, entry, entered, in_c, abandon, committed, slow_trap, held, no_syscall, no_syscall, remote_syscall, remote_share, no_syscall, no_syscall, no_syscall, no_syscall, agent_copy, copy_failed
+	.irp label, entry, entered, in_c, abandon, committed, slow_trap, held, no_syscall, no_syscall, remote_syscall, remote_share, agent_header, agent_header, no_syscall, no_syscall, no_syscall, no_syscall, agent_copy, copy_failed
 	.long \label - agent_header
 	.endr
 

@@ -13,7 +13,7 @@
 	.section .header, "ax"
 	.globl agent_header
 agent_header:
-	.irp label, entry, entered, in_c, abandon, committed, slow_trap, held, syscall, after_syscall, remote_syscall, remote_share, resume, resume_end, own_syscall, after_own_syscall, agent_copy, copy_failed
+	.irp label, entry, entered, in_c, abandon, committed, slow_trap, held, syscall, after_syscall, remote_syscall, remote_share, direct_fork, direct_sigreturn, resume, resume_end, own_syscall, after_own_syscall, agent_copy, copy_failed
 	.long \label - agent_header
 	.endr
 
@@ -179,6 +179,25 @@ remote_share:
 	mov %r8, %rax
 	int3
 	ud2
+
+/* The trap is for a negative result. Only rcx is changed, as by the syscall itself. */
+.macro direct_syscall
+0:	syscall
+	mov %rax, %rcx
+	bswap %rcx
+	movzbl %cl, %ecx
+	jrcxz 1f
+	int3
+1:	mov 2f(%rip), %rcx
+	jmp *%rcx
+	.org 0b + DIRECT_WAY_ON, 0xcc
+2:	.quad 0
+.endm
+
+direct_fork:
+	direct_syscall
+direct_sigreturn:
+	direct_syscall
 
 /* Moves the registers that a syscall changes, or needs, to or from their places. */
 .macro scratch direction

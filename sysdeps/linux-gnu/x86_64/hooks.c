@@ -38,6 +38,7 @@ CHECK_OFFSET(birthplace, BUFFER_BIRTHPLACE);
 CHECK_OFFSET(ring, BUFFER_RING);
 
 #define CHECK(known, fact) _Static_assert((known) == (fact), #known)
+CHECK(DIRECT_WAY_ON, DIRECT_SYSCALL_SIZE);
 CHECK(THREAD_CPU_CLOCK, CLOCK_THREAD_CPUTIME_ID);
 CHECK(CONTROL_EXIT_MARKS, offsetof(struct control, exit_marks));
 CHECK(TABLES_WATCHED_MASK, offsetof(struct tables, watched_mask));

@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 static long count(void)
@@ -78,6 +79,14 @@ SCENARIO(failing_threads)
 	REQUIRE(getppid() > 0);
 }
 
+/* Signal actions can be shared only along with memory. */
+SCENARIO(failing_forks)
+{
+	REPEAT(count())
+		REQUIRE(syscall(SYS_clone, CLONE_SIGHAND | SIGCHLD, 0, 0, 0, 0) < 0 && errno == EINVAL);
+	REQUIRE(getppid() > 0);
+}
+
 SCENARIO(path_search)
 {
 	REPEAT(count())
@@ -109,6 +118,51 @@ SCENARIO(handlers)
 	REPEAT(count())
 		raise(SIGUSR1);
 	REQUIRE(sysconf(_SC_PAGESIZE) > 0 && is_trap_blocked() == count() % 2);
+}
+
+static volatile sig_atomic_t blocks_trap, wrong_masks;
+
+static void check_trap(int signal)
+{
+	tick(signal);
+	wrong_masks += is_trap_blocked() != blocks_trap;
+}
+
+/* The action is set before each signal. Every tenth time it changes whether the handler has SIGTRAP blocked. */
+SCENARIO(changing_handlers)
+{
+	ticks(200);
+	REPEAT(count()) {
+		struct sigaction action = { .sa_handler = check_trap };
+
+		blocks_trap = turn / 10 % 2;
+		if (blocks_trap)
+			sigaddset(&action.sa_mask, SIGTRAP);
+		REQUIRE(sigaction(SIGUSR1, &action, NULL) == 0 && raise(SIGUSR1) == 0);
+		REQUIRE(!wrong_masks && !is_trap_blocked());
+	}
+}
+
+/* Signals come at any moment, also as a fork or a handler's return is about to be made. */
+SCENARIO(interrupted_forks)
+{
+	struct sigaction action = { .sa_handler = check_trap, .sa_flags = SA_RESTART };
+
+	blocks_trap = true;
+	sigaddset(&action.sa_mask, SIGTRAP);
+	REQUIRE(sigaction(SIGALRM, &action, NULL) == 0 && sigaction(SIGCHLD, &action, NULL) == 0);
+	ticks(200);
+	REPEAT(count()) {
+		setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 1 + turn % 150 }, NULL);
+
+		pid_t child = fork();
+
+		if (!child)
+			_exit(is_trap_blocked());
+		setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 1 + turn * 7 % 900 }, NULL);
+		await_success(child);
+		REQUIRE(!wrong_masks && !is_trap_blocked());
+	}
 }
 
 static volatile sig_atomic_t has_trapped;
@@ -214,6 +268,19 @@ SCENARIO(clone_registers)
 		while (theirs == -1)
 			usleep(100);
 		REQUIRE(ours == 0 && theirs == 0);
+	}
+}
+
+SCENARIO(fork_registers)
+{
+	REPEAT(count()) {
+		long child = SYS_fork, distance;
+
+		__asm__ volatile("syscall\n 1: lea 1b(%%rip), %%r11\n sub %%r11, %%rcx" : "+a"(child), "=&c"(distance) : : "r11", "memory");
+		REQUIRE(distance == 0);
+		if (!child)
+			_exit(0);
+		await_success((pid_t)child);
 	}
 }
 #endif

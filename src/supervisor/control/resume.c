@@ -34,6 +34,7 @@ bool resume_thread(struct thread *thread, enum resume how, int signal)
 	thread->registers_changed = thread->secured_pc = 0;
 	thread->resumed_as = how;
 	thread->bill.was_borrowed |= thread->context != NULL;
+	thread->bill.schedule.slices += thread->context && thread->bill.is_newborn;
 	thread->has_left_trap = thread->context;
 
 	if (!thread->session->is_rescuing)

@@ -116,6 +116,7 @@ struct bill {
 	uint64_t delay_ns;  /* for which an injection has prolonged its stop */
 	uint64_t waited_ns; /* ever */
 	bool was_listening; /* job control had stopped it */
+	bool is_newborn;    /* a clone has made it, and it has not stopped since its first stop */
 	bool was_borrowed;  /* so it has used its CPU time for us */
 	uint64_t read_ns;   /* the time for which schedule.cpu_ns holds; the rest is of the latest stop */
 	struct proc_schedule schedule;

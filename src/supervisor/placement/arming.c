@@ -78,6 +78,13 @@ static const struct thread *live_thread(const struct space *space)
 	return link->data;
 }
 
+static bool has_memory(const struct thread *thread)
+{
+	struct proc_status status;
+
+	return proc_status(thread->tid, &status) && status.state != 'Z' && !status.has_no_memory;
+}
+
 void arming_advance(struct space *space, unsigned budget)
 {
 	const struct thread *thread = live_thread(space);
@@ -85,6 +92,11 @@ void arming_advance(struct space *space, unsigned budget)
 
 	if (space_is_ending(space))
 		return;
+	for (unsigned i = 0; i < space->mappings->len && thread_is_starting(thread); i++) {
+		if (!space_mapping(space, i)->is_placed)
+			placement_preload(space->session, space_mapping(space, i));
+	}
+
 	bool is_done = placement_add(space, budget);
 
 	if (is_done && was_arming) {
@@ -95,7 +107,7 @@ void arming_advance(struct space *space, unsigned budget)
 	}
 	if (is_done)
 		semaphores_raise(space, thread->tid);
-	if (!text_flush(&space->text))
+	if (!text_flush(&space->text) && has_memory(thread))
 		session_warn(space->session,
 			     "cannot write to the code of process %d, so only its syscalls are traced; "
 			     "boot with proc_mem.force_override=ptrace",

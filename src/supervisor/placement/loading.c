@@ -4,6 +4,7 @@
 
 #include "supervisor/code/roles.h"
 #include "supervisor/control/signal_shadow.h"
+#include "supervisor/placement/arming.h"
 #include "supervisor/placement/link_map.h"
 #include "supervisor/placement/mappings.h"
 #include "supervisor/selection/scope.h"
@@ -47,21 +48,34 @@ static address_t find_end(const struct thread *thread)
 	return image_first_transfer(loader->image, &rest).flow == FLOW_CALL ? loader->bias + rest.start : 0;
 }
 
+/* The loader calls a program's resolvers, and its allocator if it has one. */
+static bool may_run_program(struct module *program)
+{
+	size_t count;
+	const struct import *imports = module_imports(program, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		if (imports[i].kind == IMPORT_IRELATIVE)
+			return true;
+	}
+	return module_lookup(program, "malloc") || module_lookup(program, "calloc");
+}
+
 void loading_begin(struct thread *thread)
 {
 	struct space *space = thread_space(thread);
 	address_t end = may_go_unwatched(thread) ? find_end(thread) : 0;
 
-	if (!end || !roles_add(space, end, &(struct role){ .kind = ROLE_START }) ||
-	    probe_find(space, end)->is_dormant)
-		return;
-	space->is_loading = true;
+	space->is_loading = end && roles_add(space, end, &(struct role){ .kind = ROLE_START }) &&
+			    !probe_find(space, end)->is_dormant;
+	if (!space->is_loading || may_run_program(space->program->module))
+		arming_advance(space, UINT_MAX);
+}
 
-	struct probe *entry =
-		probe_find(space, probe_entry_address(space, thread_auxv(thread)->values[AT_ENTRY]));
-
-	if (entry && probe_is_only_start(entry))
-		roles_retire(space, entry);
+void loading_note_resume(struct thread *thread)
+{
+	if (thread_space(thread)->is_loading)
+		arming_advance(thread_space(thread), UINT_MAX);
 }
 
 void loading_note_stop(struct thread *thread)

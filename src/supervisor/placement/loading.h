@@ -8,8 +8,11 @@
 
 #include "supervisor/objects/thread.h"
 
-/* At the end of an exec. It does nothing if the loader must be watched. */
+/* At the end of an exec, with the modules read. Places their probes, unless the loader cannot come to any. */
 void loading_begin(struct thread *thread);
+
+/* After the exec's resume: places those, while the loader runs. */
+void loading_note_resume(struct thread *thread);
 
 /* Before any stop is handled. */
 void loading_note_stop(struct thread *thread);

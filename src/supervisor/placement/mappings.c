@@ -17,7 +17,6 @@
 #include "supervisor/placement/arming.h"
 #include "supervisor/placement/debug_files.h"
 #include "supervisor/placement/link_map.h"
-#include "supervisor/placement/placement.h"
 #include "supervisor/promotion/policy.h"
 #include "supervisor/promotion/promote.h"
 #include "supervisor/selection/vdso.h"
@@ -221,8 +220,6 @@ static void add(struct thread *thread, const GArray *areas, unsigned index)
 	if (thread->origin != ORIGIN_ATTACH)
 		policy_note_module(space, &mapping);
 	debug_files_add(thread, &mapping);
-	if (thread_is_starting(thread))
-		placement_preload(thread->session, &mapping);
 	tables_unwatch(space, mapping.range);
 	promote_check_module(thread, &mapping);
 }
@@ -281,24 +278,19 @@ void mappings_note_library(struct thread *thread)
 		space->unread_modules++;
 }
 
-void mappings_refresh(struct thread *thread)
-{
-	mappings_refresh_from(thread, NULL);
-}
-
-void mappings_refresh_from(struct thread *thread, GArray *known)
+bool mappings_read(struct thread *thread, GArray *known)
 {
 	struct space *space = thread_space(thread);
 
 	space->has_stale_mappings = false;
 	space->unread_modules = 0;
 	if (thread->session->ignores_modules)
-		return;
+		return false;
 
 	g_autoptr(GArray) areas = known ? g_array_ref(known) : proc_mappings(thread->tid);
 
 	if (space_is_released(space) || !areas->len)
-		return;
+		return false;
 	drop_unloaded(space, areas);
 	add_in_loaders_order(thread, areas);
 
@@ -312,6 +304,11 @@ void mappings_refresh_from(struct thread *thread, GArray *known)
 	if (listing_is_used(space) && space_has_foreign_code(space, areas))
 		listing_confine(space);
 	withheld_refresh(thread, areas);
-	if (!space_is_partly_armed(space))
-		arming_advance(space, UINT_MAX);
+	return true;
+}
+
+void mappings_refresh(struct thread *thread)
+{
+	if (mappings_read(thread, NULL) && !space_is_partly_armed(thread_space(thread)))
+		arming_advance(thread_space(thread), UINT_MAX);
 }

@@ -10,8 +10,11 @@
 /* Compares the modules with what is mapped now, and probes the new ones. */
 void mappings_refresh(struct thread *thread);
 
-/* The same, given the areas that the caller has just read; or NULL. */
-void mappings_refresh_from(struct thread *thread, GArray *known);
+/*
+ * The same, but the probes are left to arming_advance(). known has the areas that the caller has just read,
+ * or is NULL. False if there is nothing to compare.
+ */
+bool mappings_read(struct thread *thread, GArray *known);
 
 /*
  * The loader has mapped a library's code. If only syscalls are traced, and nothing is shown of their callers,

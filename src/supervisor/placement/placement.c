@@ -55,7 +55,7 @@ static void add_the_rest(struct space *space, const struct mapping *mapping)
 	tracepoints_place(space, mapping);
 	landmarks_place(space, mapping);
 	library_entries_place(space, mapping);
-	if (mapping->is_main)
+	if (mapping->is_main && !space->is_loading)
 		roles_add_at_entry(space, mapping->bias + module_entry(mapping->image->module),
 				   &(struct role){ .kind = ROLE_START });
 	if (!imports_select_library(space, mapping)) {

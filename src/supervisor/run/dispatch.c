@@ -150,6 +150,7 @@ void dispatch_resume(struct thread *thread)
 	if (thread_is_in_syscall(thread))
 		thread->state = THREAD_IN_KERNEL;
 	signal_gate_open(thread);
+	loading_note_resume(thread);
 }
 
 void dispatch_obey_sink(struct session *session, struct thread *thread)

@@ -211,6 +211,7 @@ void lifecycle_clone(struct thread *thread)
 		agent_note_stack(process->space, child->shadow_stack.active);
 	}
 	end_clone_early(thread, request.flags, tid);
+	billing_note_birth(child);
 	wait_queue_adopt(child);
 }
 
@@ -250,7 +251,7 @@ static bool may_use_ptrace(const struct space *space)
 	return false;
 }
 
-/* Probes the program that a process is running, or lets it go if that cannot be traced. areas may be NULL. */
+/* Reads the program that a process is running, or lets it go if that cannot be traced. areas may be NULL. */
 static void load_program(struct thread *thread, GArray *areas)
 {
 	struct session *session = thread->session;
@@ -276,13 +277,13 @@ static void load_program(struct thread *thread, GArray *areas)
 			     g_file_test("/proc/self", G_FILE_TEST_EXISTS) ? "run as root" : "mount /proc");
 	identity_report_directory(thread);
 	if (may_run_free) {
-		mappings_refresh_from(thread, areas);
+		mappings_read(thread, areas);
 		space->runs_free = !may_use_ptrace(space);
 	}
 	if (!thread_runs_free(thread))
 		signal_shadow_learn(thread);
 	if (!may_run_free)
-		mappings_refresh_from(thread, areas);
+		mappings_read(thread, areas);
 	if (thread->origin != ORIGIN_ATTACH)
 		warn_of_lost_privilege(thread);
 }

@@ -60,6 +60,12 @@ void billing_begin(struct thread *thread)
 				      .schedule.slices = 1 };
 }
 
+void billing_note_birth(struct thread *thread)
+{
+	thread->bill.is_newborn = true;
+	thread->bill.schedule.slices = 1;
+}
+
 void billing_end(struct thread *thread)
 {
 	struct event event = shadow_stack_event(&thread->shadow_stack, EVENT_PAUSE);
@@ -389,6 +395,7 @@ void billing_stop(struct thread *thread, uint64_t ticks)
 		settle(thread, time_ns, guess_share(thread, gap_ns));
 	bill->schedule = now;
 	bill->phase = BILL_STOPPED;
+	bill->is_newborn = false;
 	bill->doubt_ticks = 0;
 }
 
@@ -397,7 +404,11 @@ void billing_resume(struct thread *thread, enum resume how)
 	struct bill *bill = &thread->bill;
 
 	billing_stop(thread, 0);
-	if (bill->was_borrowed || !bill->schedule.slices)
+
+	/* Opening a new thread's file costs as much as a stop, and its mark will say how much CPU time it has
+	 * had. */
+	if (bill->is_newborn ? how != RESUME_RUN || !thread_clock_can_mark(thread)
+			     : bill->was_borrowed || !bill->schedule.slices)
 		read_schedule(thread, &bill->schedule);
 	thread->detour = DETOUR_NONE;
 	if (bill->delay_ns)

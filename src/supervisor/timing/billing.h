@@ -14,6 +14,9 @@
 /* For a launched thread, which has been running since it was made. */
 void billing_begin(struct thread *thread);
 
+/* For a thread that a clone has just made. */
+void billing_note_birth(struct thread *thread);
+
 /* Before its shadow stack is cleared, at its end or an exec: reports how much it has worked. */
 void billing_end(struct thread *thread);
 

@@ -51,13 +51,19 @@ static bool may_make_detour(struct thread *thread, bool is_in_arena)
 	if (thread->stop.kind == STOP_SYSCALL)
 		return call->rule && call->rule->arch == arch && call->rule->effect != EFFECT_SIGRETURN &&
 		       thread_pc(thread) == call->pc && !call->restart_code && call->result != -EINTR;
+	if (thread->stop.kind == STOP_INTERRUPT)
+		return thread->bill.is_newborn;
 	return thread->stop.kind == STOP_SIGNAL && thread->cause != CAUSE_SIGNAL && is_in_arena;
+}
+
+bool thread_clock_can_mark(struct thread *thread)
+{
+	return thread->ring && thread->dispatch == DISPATCH_OURS && is_allowed(thread);
 }
 
 void thread_clock_mark_resume(struct thread *thread, bool is_in_arena)
 {
-	if (!thread->ring || thread->dispatch != DISPATCH_OURS || !is_allowed(thread) ||
-	    !may_make_detour(thread, is_in_arena))
+	if (!thread_clock_can_mark(thread) || !may_make_detour(thread, is_in_arena))
 		return;
 
 	const struct agent *agent = thread_space(thread)->agent;

@@ -9,6 +9,9 @@
 /* Before any resume, after buffers_prepare(). */
 void thread_clock_prepare(struct thread *thread);
 
+/* Whether it has what noting its clocks takes. */
+bool thread_clock_can_mark(struct thread *thread);
+
 /*
  * After billing_resume(), for a RESUME_RUN: has the thread note its clocks once it has a CPU again,
  * where that is safe.

@@ -58,7 +58,9 @@ bool spin_goes_on(struct session *session, uint64_t idle_ns, uint64_t now)
 
 	if (spin->is_on && idle_ns >= SHORT_SPIN_NS &&
 	    (idle_ns >= LONG_SPIN_NS || !has_cpu_to_spare(spin, now))) {
-		spin->credit = MAX(spin->credit - FAILURE_COST, 0);
+		/* The task that has wanted the CPU may have been the program's new child, or a worker. */
+		if (idle_ns >= LONG_SPIN_NS || !scheduler_has_spare_cpu())
+			spin->credit = MAX(spin->credit - FAILURE_COST, 0);
 		spin->is_on = false;
 	}
 	return spin->is_on;

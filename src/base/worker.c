@@ -23,13 +23,6 @@ struct worker {
 static _Atomic unsigned busy_count;
 static _Thread_local struct worker *current; /* if it was started aside */
 
-void worker_set_crash_stack(void)
-{
-	static _Thread_local char stack[64 << 10];
-
-	sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof stack }, NULL);
-}
-
 /*
  * Since Linux 6.12, a thread that wakes takes the CPU from one that has asked for longer slices. The program
  * would otherwise wait for a millisecond or more behind a worker. The worker's share of the CPU stays the
@@ -55,11 +48,11 @@ static void ask_for_long_slices(void)
 static void *run(void *data)
 {
 	struct worker *worker = data;
+	char crash_stack[CRASH_STACK_SIZE];
 	stack_t earlier;
 
 	/* A sanitizer gives each thread a signal stack, and unmaps whichever it finds at the thread's end. */
-	sigaltstack(NULL, &earlier);
-	worker_set_crash_stack();
+	sigaltstack(&(stack_t){ .ss_sp = crash_stack, .ss_size = sizeof crash_stack }, &earlier);
 	if (gettid() != getpid()) {
 		ask_for_long_slices();
 		if (worker->starts_elsewhere && sched_setaffinity(0, sizeof worker->cpus, &worker->cpus) == 0)

@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 
+/* Of the stack on which a thread handles the overflow of its own, like any other crash. */
+enum { CRASH_STACK_SIZE = 64 << 10 };
+
 struct worker;
 
 /* If no thread can be started, the work is done at once. */
@@ -27,6 +30,3 @@ unsigned worker_count_busy(void);
 
 /* Waits for the end of the work, and frees the worker. */
 void worker_join(struct worker *worker);
-
-/* Gives the calling thread a stack on which to handle the overflow of its own, like any other crash. */
-void worker_set_crash_stack(void);

@@ -391,6 +391,10 @@ void front_note_detach(struct front *front, pid_t pid)
 void front_note_release(struct front *front)
 {
 	front->released = true;
+
+	/* It can then dismiss the witness while we finish. */
+	if (front->job.program && !front_is_gone(front))
+		kill(front->pid, SIGCHLD);
 }
 
 void front_note_failure(struct front *front, const GError *error)

@@ -262,9 +262,10 @@ static const struct {
 
 void alarms_arm(struct session *session, sigjmp_buf *after_stall)
 {
+	static char crash_stack[CRASH_STACK_SIZE];
 	alarms.session = session;
 	alarms.after_stall = after_stall;
-	worker_set_crash_stack();
+	sigaltstack(&(stack_t){ .ss_sp = crash_stack, .ss_size = sizeof crash_stack }, NULL);
 	atexit(abort); /* we end by _exit(), but libdw calls exit() if it runs out of memory */
 	for (int signal = 1; signal < NSIG; signal++) {
 		struct sigaction action = { .sa_sigaction = actions[signal].handler,

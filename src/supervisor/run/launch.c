@@ -189,7 +189,16 @@ static bool cannot_fork(GError **error)
 	return fail(error, ERROR_FAILED, "cannot start a process: %s; check ulimit", g_strerror(errno));
 }
 
-/* The host is then on its way to a stop. */
+/* Whether the exec is to be reported, or is not the only call of the host's that can fail. */
+static bool must_see_exec(const struct session *session)
+{
+	const struct arch *arch = arch_native();
+
+	return session->is_filtered || session->options->user || session->options->ends_as_strace ||
+	       syscall_rule(session->syscall_rules, arch, syscall_number(arch->syscalls, "execve"))->selected;
+}
+
+/* The host is then on its way to a stop, or to its exec. */
 static bool seize_host(struct session *session, const struct host *host, GError **error)
 {
 	g_autoptr(GArray) filter = choose_filter(session);
@@ -201,8 +210,8 @@ static bool seize_host(struct session *session, const struct host *host, GError 
 
 	/* A daemon has already heard from its host. */
 	if ((session->options->daemon || TEMP_FAILURE_RETRY(read(host->gate, &byte, 1)) == 1) &&
-	    tracee_seize(host->pid, session->seize_options) && tracee_interrupt(host->pid) &&
-	    send_filter(host->gate, filter))
+	    tracee_seize(host->pid, session->seize_options) &&
+	    (!must_see_exec(session) || tracee_interrupt(host->pid)) && send_filter(host->gate, filter))
 		return true;
 	g_autofree char *reason = proc_explain_refusal(host->pid);
 
@@ -227,12 +236,23 @@ static void report_failed_exec(struct thread *thread, GBytes *arguments, int cau
 	thread->session->program = 0;
 }
 
+static void work_during_exec(struct session *session)
+{
+	preload_syscalls(session);
+	front_begin_hiding(session->front);
+	preload_prototypes(session);
+}
+
 /* Leaves the thread's stop at its exec, or at its death. */
 static void follow_to_exec(struct thread *thread, const char *path, GBytes **arguments)
 {
 	struct syscall_stop stop;
 	int status;
 
+	if (!must_see_exec(thread->session)) {
+		*arguments = g_bytes_new(NULL, 0);
+		work_during_exec(thread->session);
+	}
 	while (TEMP_FAILURE_RETRY(waitpid(thread->tid, &status, __WALL)) == thread->tid) {
 		thread->stop = stop_classify(status);
 		thread->state = THREAD_STOPPED;
@@ -247,7 +267,7 @@ static void follow_to_exec(struct thread *thread, const char *path, GBytes **arg
 		const char *entered = is_syscall && stop.is_entry
 					      ? syscall_name(thread_arch(thread)->syscalls, stop.number)
 					      : NULL;
-		bool is_exec = !g_strcmp0(entered, "execve");
+		bool is_exec = !*arguments && !g_strcmp0(entered, "execve");
 
 		if (is_exec) {
 			struct capture capture = syscall_note_entry(thread, &stop);
@@ -258,12 +278,10 @@ static void follow_to_exec(struct thread *thread, const char *path, GBytes **arg
 		resume_thread(thread, thread->stop.kind == STOP_GROUP ? RESUME_LISTEN : RESUME_SYSCALL,
 			      thread->stop.kind == STOP_SIGNAL ? thread->stop.signal : 0);
 		/* Installing a filter takes the kernel about as long as an exec. */
-		if (is_exec || !g_strcmp0(entered, "seccomp"))
+		if (!g_strcmp0(entered, "seccomp"))
 			preload_syscalls(thread->session);
-		if (is_exec) {
-			front_begin_hiding(thread->session->front);
-			preload_prototypes(thread->session);
-		}
+		if (is_exec)
+			work_during_exec(thread->session);
 	}
 }
 
@@ -300,6 +318,8 @@ struct thread *launch_program(struct session *session, const struct host *host, 
 	thread->origin = ORIGIN_LAUNCH;
 	thread->is_new = false;
 	thread->stopped_ns = session_now(session);
+	if (!thread_is_in_syscall(thread))
+		shadow_stack_advance(&thread->shadow_stack, thread->stopped_ns, 0);
 	billing_begin(thread);
 	tracee_get_blocked(pid, &thread->blocked);
 	wait_queue_requeue(thread);

@@ -7,6 +7,7 @@
  */
 #include "agent/backtrace.h"
 #include "agent/checks.h"
+#include "agent/cold_call.h"
 #include "agent/descriptors.h"
 #include "agent/light_capture.h"
 #include "agent/mailbox.h"
@@ -87,6 +88,14 @@ static inline struct record *begin(struct thread_buffer *buffer, address_t posit
 	cpu_prepare_ring(record);
 	*record = (struct record){ buffer->site, sizeof *record, 0, ticks, { position }, word };
 	return record;
+}
+
+static inline address_t record_plainly(struct thread_buffer *buffer, const struct hook_site *site,
+				       uint64_t word)
+{
+	begin(buffer, buffer->registers.sp + site->sp_offset, word);
+	ring_commit(buffer, sizeof(struct record));
+	return site->resume;
 }
 
 static struct record_detail *detail_of(const struct draft *draft)
@@ -284,6 +293,16 @@ static OUT_OF_LINE address_t ask_for_return(struct thread_buffer *buffer, const 
 	return way;
 }
 
+static inline bool begin_cold_call(struct thread_buffer *buffer, const struct hook_site *site,
+				   address_t return_address)
+{
+	address_t function = site->address;
+
+	return tables_of(buffer)->facts.has_cold_exits && buffer->is_alone &&
+	       (!site->slot || read_word(site->slot, &function)) &&
+	       cold_call_begin(tables_of(buffer), buffer, site, function, return_address);
+}
+
 static OUT_OF_LINE address_t enter_in_detail(struct thread_buffer *buffer, const struct hook_site *site,
 					     address_t return_address)
 {
@@ -294,10 +313,14 @@ static OUT_OF_LINE address_t enter_in_detail(struct thread_buffer *buffer, const
 	    (return_address - site->caller_start < site->caller_span) == site->excludes_callers)
 		return site->resume;
 	uint64_t watched = find_watched(buffer, return_address | WATCHED_RETURN);
-	address_t slow_path = watched ? 0 : ask_for_return(buffer, site, return_address);
+	address_t slow_path = watched || begin_cold_call(buffer, site, return_address)
+				      ? 0
+				      : ask_for_return(buffer, site, return_address);
 
 	if (slow_path)
 		return slow_path;
+	if (site->is_plain && !(watched & WATCHED_NEVER))
+		return record_plainly(buffer, site, return_address);
 	if ((watched & WATCHED_NEVER) && !(watched = find_watched(buffer, site->address | WATCHED_EXITS)))
 		return take_slow_path(buffer, site);
 	if (recipe && !(watched & WATCHED_NEVER) && !tables_of(buffer)->facts.has_goroutines &&
@@ -531,6 +554,26 @@ static address_t pass_exit(struct thread_buffer *buffer, const struct hook_site 
 				     : take_slow_path(buffer, site);
 }
 
+/* A stop since the hook's own check may have given the call a probe for its return. */
+static address_t pass_cold_exit(struct thread_buffer *buffer, const struct hook_site *site)
+{
+	const struct control *control = at(buffer->control);
+	address_t return_address = buffer->cold.return_address;
+
+	if (buffer->cold.negated_sp + buffer->registers.sp)
+		return site->resume;
+	if (!ring_has_room(buffer))
+		return take_slow_path(buffer, site);
+
+	address_t way = pending_is_marked(control, pending_exit_mark(return_address))
+				? return_in_detail(buffer, site, return_address)
+				: record_plainly(buffer, site, cpu_result(&buffer->registers));
+
+	if (way == site->resume)
+		buffer->cold.negated_sp = 0;
+	return way;
+}
+
 static OUT_OF_LINE address_t hit_rare(struct thread_buffer *buffer, const struct hook_site *site)
 {
 	const struct register_values *registers = &buffer->registers;
@@ -542,6 +585,8 @@ static OUT_OF_LINE address_t hit_rare(struct thread_buffer *buffer, const struct
 		return ring_has_room(buffer) ? pass_tracepoint(buffer, site) : take_slow_path(buffer, site);
 	case SITE_EXIT:
 		return pass_exit(buffer, site);
+	case SITE_COLD_EXIT:
+		return pass_cold_exit(buffer, site);
 	case SITE_MARK:
 		return ring_has_room(buffer) ? return_in_detail(buffer, site, site->address)
 					     : take_slow_path(buffer, site);
@@ -570,7 +615,7 @@ address_t agent_hit(struct thread_buffer *buffer)
 	if (unlikely(!ring_has_room(buffer)))
 		return take_slow_path(buffer, site);
 	if (site->kind == SITE_RETURN) {
-		if (unlikely(!site->is_plain || control->exit_marks[site->exit_mark]))
+		if (unlikely(!site->is_plain || pending_is_marked(control, site->exit_mark)))
 			return return_in_detail(buffer, site, site->address);
 		word = cpu_result(&buffer->registers);
 	} else {
@@ -578,7 +623,5 @@ address_t agent_hit(struct thread_buffer *buffer)
 		if (unlikely(!site->is_plain || !word || find_watched(buffer, word | WATCHED_RETURN) != word))
 			return enter_in_detail(buffer, site, word);
 	}
-	begin(buffer, buffer->registers.sp + site->sp_offset, word);
-	ring_commit(buffer, sizeof(struct record));
-	return site->resume;
+	return record_plainly(buffer, site, word);
 }

@@ -37,6 +37,7 @@ enum {
 	UNWIND_CACHE_BITS = 16,
 	SYSCALL_SITE_BITS = 13,
 	AGENT_FRAMES_MAX = 256,
+	COLD_COUNT_BITS = 9,
 	CACHE_LINE = 64,
 	AGENT_PAGE = 4096, /* no page is smaller */
 };
@@ -45,6 +46,7 @@ enum site_kind {
 	SITE_ENTER,
 	SITE_RETURN,
 	SITE_EXIT,	 /* a return instruction, which counts only if its return address cannot be probed */
+	SITE_COLD_EXIT,	 /* a return instruction, which counts only for the cold call: see cold_call.h */
 	SITE_MARK,	 /* only notes where the stack pointer is */
 	SITE_WATCH_BACK, /* only checks that its return address is watched as a landing */
 	SITE_WATCH_IP,	 /* the same for its second argument */
@@ -63,6 +65,12 @@ struct recipe {
 	bool is_guarded; /* its entry is a Python call's, which the thread's guard must allow */
 };
 
+/* A place in the control block's exit_marks. */
+struct exit_mark {
+	uint32_t byte;
+	uint8_t bit;
+};
+
 /* One role of one probe. */
 struct hook_site {
 	uint8_t kind;	   /* enum site_kind */
@@ -76,8 +84,11 @@ struct hook_site {
 	address_t return_address; /* if it is fixed, as at a call instruction; else 0 */
 	address_t resume;	  /* in the stub, after the hook */
 	address_t bias;
-	address_t recipe;   /* of a struct recipe, or 0 */
-	uint64_t exit_mark; /* a return's index in exit_marks */
+	address_t recipe; /* of a struct recipe, or 0 */
+	union {
+		struct exit_mark exit_mark; /* a return's */
+		address_t slot;		    /* an import's */
+	};
 };
 
 enum syscall_way {
@@ -146,6 +157,7 @@ struct program_facts {
 	bool awaits_exit;		 /* it has work to do before a thread leaves the address space */
 	bool has_more_code;		 /* than code_ranges can hold */
 	bool is_sampled;
+	bool has_cold_exits; /* see cold_call.h */
 	uint16_t code_range_count;
 	uint16_t counter_count;
 	struct goroutine_home goroutine_home;
@@ -199,9 +211,9 @@ struct control {
 	uint8_t is_orphaned;	      /* the supervisor has crashed */
 	address_t slow_trap, syscall; /* in the agent's code */
 	struct signal_gate signal_gate;
-	/* By the hash of a return address: whether a call that returns there has ever had work to do at its
-	 * exit. */
-	_Alignas(CACHE_LINE) uint8_t exit_marks[1 << EXIT_MARK_BITS];
+	/* A bit for each hash of a return address: whether a call that returns there has ever had work to do
+	 * at its exit. */
+	_Alignas(CACHE_LINE) uint8_t exit_marks[(1 << EXIT_MARK_BITS) / 8];
 	address_t directory[1 << DIRECTORY_BITS][DIRECTORY_WAYS]; /* see directory.h */
 	struct bucket buckets[1 << BUCKET_BITS];
 	struct pending pending[1 << BUCKET_BITS][BUCKET_WAYS];
@@ -241,6 +253,14 @@ struct mailbox {
 	uint64_t patience; /* the ticks within which a request would be taken; 0 if none would */
 	uint64_t state;
 	address_t return_address;
+};
+
+/* See cold_call.h. */
+struct cold_calls {
+	uint64_t negated_sp; /* of the open one, as of its return instruction; 0 if there is none */
+	address_t entry, return_address;
+	uint32_t credit;		      /* how many may be made before they are counted */
+	uint8_t counts[1 << COLD_COUNT_BITS]; /* by the hash of the return address */
 };
 
 /*
@@ -298,6 +318,7 @@ struct thread_buffer {
 	struct signal_action known_action;			 /* see supervisor/control/handlers.h */
 	_Alignas(CACHE_LINE) struct python_thread python_thread; /* set at each resume */
 	_Alignas(CACHE_LINE) uint64_t counts[COUNTERS_MAX];
+	struct cold_calls cold;
 	_Alignas(CACHE_LINE) uint8_t stack[AGENT_STACK_SIZE];
 	_Alignas(CACHE_LINE) uint8_t ring[];
 };

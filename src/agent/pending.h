@@ -21,18 +21,25 @@ static inline unsigned pending_index(uint64_t key)
 	return scatter(key, BUCKET_BITS);
 }
 
-static inline uint64_t pending_exit_mark(address_t return_address)
+static inline struct exit_mark pending_exit_mark(address_t return_address)
 {
-	return scatter(return_address, EXIT_MARK_BITS);
+	uint32_t index = scatter(return_address, EXIT_MARK_BITS);
+
+	return (struct exit_mark){ index / 8, 1 << index % 8 };
+}
+
+static inline bool pending_is_marked(const struct control *control, struct exit_mark mark)
+{
+	return control->exit_marks[mark.byte] & mark.bit;
 }
 
 /* Only the returns to a marked address look for entries. */
 static inline void pending_mark(struct control *control, address_t return_address)
 {
-	uint8_t *mark = &control->exit_marks[pending_exit_mark(return_address)];
+	struct exit_mark mark = pending_exit_mark(return_address);
 
-	if (!*mark)
-		*mark = true;
+	if (!pending_is_marked(control, mark))
+		__atomic_fetch_or(&control->exit_marks[mark.byte], mark.bit, __ATOMIC_RELAXED);
 }
 
 static inline uint32_t pending_spill(struct control *control, uint64_t key)

@@ -57,7 +57,7 @@ static inline bool ring_has_room(struct thread_buffer *buffer)
 /* The faults of the ring's first lap are taken ahead, where they can be timed. */
 static inline void ring_touch_ahead(struct thread_buffer *buffer)
 {
-	uint64_t head = buffer->head, end = head + AGENT_PAGE + (head < TOUCH_MAX ? head : TOUCH_MAX);
+	uint64_t head = buffer->head, end = head + AGENT_PAGE + (head / 4 < TOUCH_MAX ? head / 4 : TOUCH_MAX);
 
 	buffer->touched = end;
 	for (; head < end && head < buffer->ring_size; head += AGENT_PAGE)

@@ -13,6 +13,7 @@
 #define WATCHED_RETURN 0ULL
 #define WATCHED_LANDING (1ULL << 63)
 #define WATCHED_EXITS (1ULL << 61) /* the address is an entry, whose function has probes at its returns */
+#define WATCHED_COLD_EXITS (1ULL << 60) /* the same, with jumps that serve cold calls: see cold_call.h */
 #define WATCHED_NEVER                                                                                        \
 	(1ULL << 62) /* added if it cannot be probed, so that the supervisor is not asked again */
 
@@ -79,8 +80,8 @@ static inline uint64_t *watched_add(uint64_t *slots, uint32_t mask, uint64_t ent
 /* Frees a slot if its address is in range. Returns whether it is. */
 static inline bool watched_remove(uint64_t *slot, struct range range)
 {
-	if (*slot <= WATCHED_REMOVED ||
-	    !range_contains(range, *slot & ~(WATCHED_LANDING | WATCHED_EXITS | WATCHED_NEVER)))
+	if (*slot <= WATCHED_REMOVED || !range_contains(range, *slot & ~(WATCHED_LANDING | WATCHED_EXITS |
+									 WATCHED_COLD_EXITS | WATCHED_NEVER)))
 		return false;
 	*slot = WATCHED_REMOVED;
 	return true;

@@ -66,6 +66,10 @@ struct agent_arch {
 	 */
 	address_t (*emit_hook)(GByteArray *stub, address_t base, const struct hook *hook);
 
+	/* The same, but the agent runs only if the stack pointer is that of the thread's cold call. May be
+	 * NULL. */
+	address_t (*emit_cold_exit)(GByteArray *stub, address_t base, const struct hook *hook);
+
 	/* Appends code that only adds 1 to one of the thread's counts. May be NULL. */
 	void (*emit_counter)(GByteArray *stub, unsigned counter);
 

@@ -118,6 +118,10 @@ struct patcher {
 	void (*survey_prepare)(struct survey *survey);
 	void (*survey_free)(struct survey *survey);
 
+	/* Whether a plan for the instruction at the start of code needs no scan, nor any indirect target. May
+	 * be NULL. */
+	bool (*stands_alone)(struct code code, bool keep_calls);
+
 	/*
 	 * Returns NULL, or a few words on why the site must stay a trap. Once the survey is prepared, a
 	 * plan's work has a bound that does not depend on the module's size.

@@ -60,6 +60,16 @@ const GPtrArray *buffers_active(struct agent *agent)
 	return agent->active;
 }
 
+/* So many cold calls cost about as much as the survey that a probe for their returns would need. */
+static uint32_t cold_credit(const struct image *program)
+{
+	enum { SURVEY_BYTES_A_CALL = 100 };
+	struct range extent =
+		program && program->defers_survey ? module_extent(program->module) : (struct range){ 0 };
+
+	return (extent.end - extent.start) / SURVEY_BYTES_A_CALL;
+}
+
 bool buffers_assign(struct thread *thread)
 {
 	struct agent *agent = thread_space(thread)->agent;
@@ -83,6 +93,7 @@ bool buffers_assign(struct thread *thread)
 		buffer->ring_size = ring->size;
 		buffer->wake_index = ring->index % WAKE_SLOTS;
 		buffer->has_other_descriptors = thread->has_other_descriptors;
+		buffer->cold.credit = cold_credit(thread_space(thread)->program);
 		activate(agent, ring);
 	}
 	return thread->ring;
@@ -183,6 +194,18 @@ static void set_buffer_register(struct thread *thread, address_t wanted)
 		thread->buffer_register = wanted;
 		buffers_note_thread_pointer(thread);
 	}
+}
+
+void buffers_rewind(struct thread *thread)
+{
+	enum { WORTHWHILE = 32 << 10 };
+	struct ring *ring = thread->ring;
+
+	if (!ring || ring->tail < WORTHWHILE || ring->buffer->head != ring->tail ||
+	    agent_holds(thread_space(thread), thread_pc(thread)))
+		return;
+	ring->head = ring->tail = 0;
+	ring->buffer->head = ring->buffer->tail = ring->buffer->limit = 0;
 }
 
 void buffers_prepare(struct thread *thread, enum resume how)

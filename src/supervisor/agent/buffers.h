@@ -28,6 +28,12 @@ static inline bool buffers_is_full(const struct thread *thread)
 	return thread->ring && thread->ring->buffer->is_full;
 }
 
+/*
+ * Has a stopped thread's ring start again if it is empty. A thread that stops often then uses only the first
+ * few pages, and leaves the CPU's cache to the program.
+ */
+void buffers_rewind(struct thread *thread);
+
 /* Just before any resume: makes the buffer register and the dispatch of syscalls right for it. */
 void buffers_prepare(struct thread *thread, enum resume how);
 

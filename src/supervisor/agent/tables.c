@@ -143,6 +143,7 @@ static enum site_kind describe_entry(struct space *space, struct hook_site *site
 	site->bias = role->owner.bias;
 	site->sp_offset = role->call_size ? 0 : space->arch->call_pushes;
 	site->return_address = role->call_size ? site->address + role->call_size : 0;
+	site->slot = role->kind == ROLE_IMPORT ? role->owner.bias + role->import->slot : 0;
 	site->is_plain = !site->recipe && !site->caller_span && !space->has_goroutines;
 	return SITE_ENTER;
 }
@@ -174,6 +175,9 @@ static enum site_kind describe(struct space *space, struct hook_site *site, stru
 	case ROLE_EXIT:
 		site->sp_offset = space->arch->call_pushes;
 		return SITE_EXIT;
+	case ROLE_COLD_EXIT:
+		site->sp_offset = space->arch->call_pushes;
+		return SITE_COLD_EXIT;
 	case ROLE_RECOVERED:
 		site->sp_offset = space->arch->call_pushes;
 		return SITE_MARK;
@@ -211,6 +215,8 @@ bool tables_add_site(struct space *space, struct patch *patch, address_t address
 	known->hook = base + stub->len;
 	if (site.kind == SITE_COUNTED)
 		space->arch->agent->emit_counter(stub, role->callee->counter - 1);
+	else if (site.kind == SITE_COLD_EXIT)
+		site.resume = known->resume = space->arch->agent->emit_cold_exit(stub, base, &hook);
 	else
 		site.resume = known->resume = space->arch->agent->emit_hook(stub, base, &hook);
 	stage(space, offsetof(struct tables, sites[number]), &site, sizeof site);
@@ -467,6 +473,7 @@ void tables_update(struct space *space)
 	facts.has_errno = space->has_errno;
 	facts.errno_offset = space->errno_offset;
 	facts.is_sampled = space->session->sampling;
+	facts.has_cold_exits = space_has_cold_exits(space);
 	facts.awaits_map = semaphores_are_awaited(space);
 	facts.awaits_protect = space->has_unbound;
 	facts.awaits_exit = must_see_exits(space);

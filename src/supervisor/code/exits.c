@@ -18,7 +18,7 @@ static bool follow_slot(struct search *search, const struct mapping *mapping, co
 {
 	address_t target = space_read_slot(search->space, mapping, import);
 
-	if (!import->name || !range_contains(mapping->range, target))
+	if (import->kind != IMPORT_JUMP_SLOT || !range_contains(mapping->range, target))
 		return follow(search, target);
 	const struct mapping *provider = space_provider(search->space, import->name);
 	const struct symbol *symbol = provider ? module_lookup(provider->image->module, import->name) : NULL;
@@ -44,6 +44,16 @@ static bool follow_jump(struct search *search, const struct mapping *mapping, co
 	return import ? follow_slot(search, mapping, import) : has_frame(search, mapping, jump->address);
 }
 
+/* The program may have hooked the function. */
+static bool is_as_in_file(const struct space *space, const struct mapping *mapping, struct code code)
+{
+	g_autofree uint8_t *bytes = g_malloc(code.size);
+
+	return code.size &&
+	       text_read(&space->text, mapping->bias + code.address, bytes, code.size) == code.size &&
+	       !memcmp(bytes, code.bytes, code.size);
+}
+
 /* A function may hold data, where a probe would do harm. Its branches would then not all land on
  * instructions. */
 static bool sweep(struct search *search, const struct mapping *mapping, struct range body)
@@ -51,7 +61,8 @@ static bool sweep(struct search *search, const struct mapping *mapping, struct r
 	struct code code = image_code(mapping->image, body);
 	g_autofree uint8_t *marks = g_malloc0(code.size);
 	enum { IS_START = 1, IS_TARGET = 2 };
-	struct instruction instruction = { .flow = FLOW_NEXT };
+	struct instruction instruction;
+	bool runs_on = false, follows_call = false;
 
 	for (struct code rest = code; rest.size;
 	     rest = (struct code){ rest.address + instruction.size, rest.bytes + instruction.size,
@@ -61,6 +72,12 @@ static bool sweep(struct search *search, const struct mapping *mapping, struct r
 		if (!search->space->arch->isa->decode(rest, &instruction))
 			return false;
 		marks[rest.address - code.address] |= IS_START;
+		runs_on = instruction.flow == FLOW_BRANCH || (instruction.flow == FLOW_NEXT && !follows_call);
+		follows_call = instruction.flow == FLOW_CALL;
+
+		/* A retpoline calls into its own middle, and its return is a jump. */
+		if (follows_call && instruction.target > code.address && instruction.target < body.end)
+			return false;
 		if (instruction.flow == FLOW_RETURN)
 			g_array_append_val(search->returns, address);
 		if (instruction.flow != FLOW_JUMP && instruction.flow != FLOW_BRANCH)
@@ -70,10 +87,11 @@ static bool sweep(struct search *search, const struct mapping *mapping, struct r
 		else if (!follow_jump(search, mapping, &instruction))
 			return false;
 	}
-	if (!code.size || memchr(marks, IS_TARGET, code.size))
+	if (!is_as_in_file(search->space, mapping, code) || memchr(marks, IS_TARGET, code.size))
 		return false;
-	/* Assembly code may run on into the next function. */
-	return instruction.flow != FLOW_BRANCH || follow(search, mapping->bias + body.end);
+	/* Assembly code may run on into the next function. A compiler may put a nop after a call that never
+	 * returns. */
+	return !runs_on || follow(search, mapping->bias + body.end);
 }
 
 static bool follow(struct search *search, address_t address)

@@ -1,6 +1,6 @@
 /*
- * Finds the return instructions by which a function can end, its tail calls included. Generated code is never
- * probed, so a call from there is seen to end by those.
+ * Finds the return instructions by which a function can end, its tail calls included. A call is seen to end
+ * by those if it is cold, or comes from generated code, which is never probed.
  */
 #pragma once
 

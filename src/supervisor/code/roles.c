@@ -38,6 +38,20 @@ void roles_retire(struct space *space, struct probe *probe)
 	forget(space, probe);
 }
 
+void roles_remove(struct space *space, struct probe *probe, enum role_kind kind)
+{
+	struct role **link = &probe->roles;
+
+	space_own_code(space);
+	while (*link && (*link)->kind != kind)
+		link = &(*link)->next;
+
+	g_autofree struct role *role = *link;
+
+	if (role)
+		*link = role->next;
+}
+
 static void drop_roles(struct space *space, struct probe *probe, const struct mapping *owner)
 {
 	for (struct role **link = &probe->roles; *link;) {

@@ -15,6 +15,9 @@ struct role *roles_add(struct space *space, address_t address, const struct role
 /* Takes a probe out of the code, as of the next text_flush(), and frees it. It must not be in a patch. */
 void roles_retire(struct space *space, struct probe *probe);
 
+/* Takes the role of this kind, if there is one, from a probe that is not in a patch. */
+void roles_remove(struct space *space, struct probe *probe, enum role_kind kind);
+
 /* Forgets the probes in a mapping that is gone, and the roles that it owned elsewhere. */
 void roles_drop(struct space *space, const struct mapping *mapping);
 

@@ -147,7 +147,7 @@ bool calls_close(struct thread *thread, const struct closing *closing)
 	return true;
 }
 
-bool calls_exit(struct thread *thread, struct closing *closing)
+bool calls_exit(struct thread *thread, struct closing *closing, bool is_cold)
 {
 	const struct stack *stack = thread->shadow_stack.active;
 
@@ -158,7 +158,7 @@ bool calls_exit(struct thread *thread, struct closing *closing)
 
 		const struct probe *probe = probe_find(thread_space(thread), closing->address);
 
-		return (!probe || probe->is_dormant) && calls_close(thread, closing);
+		return (is_cold || !probe || probe->is_dormant) && calls_close(thread, closing);
 	}
 	return false;
 }

@@ -33,8 +33,9 @@ bool calls_close(struct thread *thread, const struct closing *closing);
  */
 void calls_return(struct thread *thread, const struct role *role, const struct closing *closing);
 
-/* Plays a ROLE_EXIT: ends the call at the position, if its return address has no probe to do so. */
-bool calls_exit(struct thread *thread, struct closing *closing);
+/* Plays a ROLE_EXIT: ends the call at the position, if it is cold or its return address has no probe to do
+ * so. */
+bool calls_exit(struct thread *thread, struct closing *closing, bool is_cold);
 
 /* For a ROLE_POINTER: whether this call counts, and has come by a way that has no probe of its own. */
 bool calls_is_through_pointer(struct thread *thread, const struct role *role, const struct opening *opening);

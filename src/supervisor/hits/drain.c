@@ -150,8 +150,8 @@ static inline void interpret(const struct drain *drain, struct thread *thread, s
 		open_call(thread, site, reading);
 	else if (site->kind == SITE_RETURN || site->kind == SITE_MARK)
 		calls_return(thread, &site->role, &reading->closing);
-	else if (site->kind == SITE_EXIT)
-		calls_exit(thread, &reading->closing);
+	else if (site->kind == SITE_EXIT || site->kind == SITE_COLD_EXIT)
+		calls_exit(thread, &reading->closing, site->kind == SITE_COLD_EXIT);
 	else if (site->kind == SITE_SYSCALL)
 		read_syscall(thread, site, reading);
 	else if (site->kind == SITE_TRACEPOINT)

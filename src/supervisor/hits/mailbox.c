@@ -6,6 +6,7 @@
 #include "supervisor/code/returns.h"
 #include "supervisor/events/calls.h"
 #include "supervisor/promotion/ahead.h"
+#include "supervisor/promotion/cold_exits.h"
 #include "supervisor/promotion/policy.h"
 
 enum { PATIENCES_A_PERIOD = 3 }; /* a turn of the loop takes a few microseconds */
@@ -60,10 +61,15 @@ static void answer(struct thread *thread, address_t return_address)
 		return;
 	DEBUG_LOG(thread->session, thread->tid, "asks for a probe at %#" PRIx64, return_address);
 	thread->session->statistics.answers++;
+
+	address_t entry = site->address, outer = cold_exits_watch_return(thread);
+
+	if (outer)
+		ahead_promote_return(thread, 0, outer);
 	if (returns_watch(space, return_address))
-		ahead_promote_return(thread, return_address);
+		ahead_promote_return(thread, entry, return_address);
 	text_flush(&space->text);
-	tables_flush_watched(space);
+	tables_update(space);
 }
 
 bool mailbox_serve(struct session *session)

@@ -18,6 +18,7 @@
 #include "supervisor/placement/binding.h"
 #include "supervisor/placement/tracepoints.h"
 #include "supervisor/promotion/ahead.h"
+#include "supervisor/promotion/cold_exits.h"
 #include "supervisor/promotion/history.h"
 #include "supervisor/promotion/policy.h"
 #include "supervisor/promotion/thread_pointer.h"
@@ -90,6 +91,7 @@ static void enter(struct thread *thread, address_t address, struct role *role)
 	opening.untimed =
 		!returns_watch(space, opening.return_address) && !returns_watch_exits(space, address, role);
 	thread->new_return = opening.return_address;
+	thread->new_entry = address;
 	do {
 		if (callee->plans[PLAN_ENTRY])
 			opening.capture = capture_entry(thread, role, callee->plans[PLAN_ENTRY]);
@@ -117,7 +119,7 @@ static void pass_exit(struct thread *thread)
 	address_t sp = stack_pointer(thread) + thread_arch(thread)->call_pushes;
 	struct closing closing = calls_closing_now(thread_position(thread, sp), 0, thread_result(thread));
 
-	if (calls_exit(thread, &closing))
+	if (calls_exit(thread, &closing, false))
 		agent_note_close(thread_space(thread), closing.position);
 }
 
@@ -184,6 +186,8 @@ void trap_play(struct thread *thread, address_t address, struct role *role)
 	case ROLE_EXIT:
 		pass_exit(thread);
 		break;
+	case ROLE_COLD_EXIT: /* the stop has given any cold call a probe for its return */
+		break;
 	case ROLE_POINTER:
 	case ROLE_ENTRY:
 	case ROLE_IMPORT:
@@ -226,7 +230,7 @@ void trap_play(struct thread *thread, address_t address, struct role *role)
 /* Taking such a probe out spares the copy of its instruction, and often the memory for copies. */
 static bool is_spent(const struct space *space, const struct probe *probe)
 {
-	return probe_is_only_start(probe) && !patch_at(space, probe->address);
+	return (!probe->roles || probe_is_only_start(probe)) && !patch_at(space, probe->address);
 }
 
 static void hit(struct thread *thread, struct probe *probe)
@@ -244,6 +248,7 @@ static void hit(struct thread *thread, struct probe *probe)
 	}
 	if (space_is_partly_armed(space) && arming_lift(space, probe))
 		return;
+	cold_exits_note_trap(thread, probe);
 	if (is_spent(space, probe)) {
 		space_own_code(space);
 		roles_retire(space, probe);

@@ -30,6 +30,8 @@ static void image_free(void *data)
 	g_clear_pointer(&image->surveyor, worker_join);
 	if (image->survey)
 		image->arch->isa->patcher->survey_free(image->survey);
+	if (image->bare_survey)
+		image->arch->isa->patcher->survey_free(image->bare_survey);
 	g_clear_pointer(&image->module, module_close);
 	g_free(image);
 }
@@ -267,12 +269,14 @@ void image_begin_survey(struct image *image)
 {
 	if (image->surveyor || image->survey)
 		return;
+	image->defers_survey = false;
 	module_prepare_targets(image->module);
 	image->surveyor = (scheduler_has_spare_cpu() ? worker_start_aside : worker_start)(make_survey, image);
 }
 
 struct survey *image_survey(struct image *image, bool may_wait)
 {
+	image->defers_survey = false;
 	if (!may_wait)
 		image_begin_survey(image);
 	if (image->surveyor && !may_wait && !worker_is_done(image->surveyor))
@@ -281,6 +285,14 @@ struct survey *image_survey(struct image *image, bool may_wait)
 	if (!image->survey)
 		make_survey(image);
 	return image->survey;
+}
+
+struct survey *image_bare_survey(struct image *image)
+{
+	struct survey_input input = { 0 };
+
+	input.code = module_code(image->module, &input.code_count);
+	return image->bare_survey = image->bare_survey ?: image->arch->isa->patcher->survey_new(&input);
 }
 
 bool image_writes_buffer_register(struct image *image, const struct isa *isa)

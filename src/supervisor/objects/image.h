@@ -34,8 +34,10 @@ struct image {
 	struct runtime_module *runtime; /* see runtimes.h; NULL until asked */
 	GDestroyNotify free_runtime;
 	struct survey *survey;
-	struct worker *surveyor; /* has the survey to itself until it is joined */
-	unsigned hot_hits;	 /* before there is a survey */
+	struct survey *bare_survey; /* see image_bare_survey() */
+	bool defers_survey;	    /* cold calls may spare it one: see cold_exits.h */
+	struct worker *surveyor;    /* has the survey to itself until it is joined */
+	unsigned hot_hits;	    /* before there is a survey */
 	enum { BUFFER_UNKNOWN, BUFFER_LEFT_ALONE, BUFFER_WRITTEN } buffer_use;
 	enum { LONGJMP_UNKNOWN, LONGJMP_UNUSED, LONGJMP_POSSIBLE } longjmp_use;
 	enum { LINES_UNDECIDED, LINES_NOW, LINES_LATER } lines;
@@ -64,6 +66,9 @@ void image_begin_survey(struct image *image);
 
 /* NULL if the survey is not ready yet, and the caller may not wait for it. */
 struct survey *image_survey(struct image *image, bool may_wait);
+
+/* One that knows only the code, for the sites that stand alone. */
+struct survey *image_bare_survey(struct image *image);
 
 bool image_writes_buffer_register(struct image *image, const struct isa *isa);
 

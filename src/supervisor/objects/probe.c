@@ -40,6 +40,7 @@ const char *probe_role_name(enum role_kind kind)
 		[ROLE_IMPORT] = "import",
 		[ROLE_THREAD_POINTER] = "write of the thread pointer",
 		[ROLE_EXIT] = "return instruction",
+		[ROLE_COLD_EXIT] = "return instruction for cold calls",
 	};
 
 	return names[kind];

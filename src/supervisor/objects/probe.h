@@ -28,6 +28,7 @@ enum role_kind {
 	ROLE_IMPORT,	     /* an instruction that calls or jumps through an import's slot */
 	ROLE_THREAD_POINTER, /* an instruction that sets it: see thread_pointer.h */
 	ROLE_EXIT,	     /* a return instruction, for the calls from generated code: see exits.h */
+	ROLE_COLD_EXIT,	     /* the same, for the calls from places that have no probe: see cold_exits.h */
 };
 
 enum tracepoint_kind {
@@ -56,6 +57,8 @@ static inline bool tracepoint_is_call(const struct tracepoint *tracepoint)
 	return tracepoint->kind != TRACEPOINT_HIT;
 }
 
+enum cold_state { COLD_UNTRIED, COLD_SERVED, COLD_REFUSED };
+
 struct role {
 	struct role *next;
 	enum role_kind kind;
@@ -70,8 +73,14 @@ struct role {
 	bool has_aliases;    /* ROLE_POINTER: the importer knows the function by other names too */
 	bool is_counted;     /* ROLE_ENTRY: see counting.h */
 	enum { EXITS_UNSOUGHT, EXITS_WATCHED, EXITS_UNKNOWN } exits : 8; /* of the call that it opens */
-	bool ends_goroutine;   /* ROLE_RECOVERED: no call of the goroutine is left */
-	bool is_pad;	       /* ROLE_LANDING: an exception's, where no call returns */
+	struct {
+		enum cold_state state : 8;
+		uint8_t callers;    /* the places that have needed a probe for their return */
+		uint8_t exit_count; /* its function's returns but the first; 0 until they are found */
+	} cold;			    /* ROLE_IMPORT: see cold_exits.h */
+	bool ends_goroutine;	    /* ROLE_RECOVERED: no call of the goroutine is left */
+	bool is_pad;		    /* ROLE_LANDING: an exception's, where no call returns */
+	address_t entry;	    /* ROLE_RETURN: of the first call that needed it, or 0 */
 	struct callee *callee; /* once it has been hit. ROLE_LANDING: the traced setjmp that returns here */
 };
 

@@ -109,6 +109,8 @@ struct space {
 	struct address_map *patched; /* the applied ones, for patch_in() */
 	GHashTable *resume_points;   /* addresses at which an interrupted thread may resume */
 
+	enum { COLD_EXITS_NONE, COLD_EXITS_PLACED, COLD_EXITS_GIVEN_UP } cold_exits; /* see cold_exits.h */
+
 	struct descriptor_table *descriptors; /* the agent's, or NULL */
 	struct unwind_cache *unwind_cache;    /* the agent's, or NULL */
 	bool shares_descriptors;	      /* with another address space, or with io_uring */
@@ -126,6 +128,13 @@ static inline void space_own_code(struct space *space)
 	space->code_changes++;
 	if (G_UNLIKELY(space->sharing))
 		space->sharing->leave(space);
+}
+
+/* Whether its return instructions can be relied on to end cold calls. */
+static inline bool space_has_cold_exits(const struct space *space)
+{
+	return space->cold_exits == COLD_EXITS_PLACED && space->life == SPACE_TRACED &&
+	       !space->jump_refusal && !space->touches_code && !space->withheld->len && !space->has_unbound;
 }
 
 static inline bool space_is_released(const struct space *space)

@@ -170,7 +170,8 @@ struct thread {
 	bool rejoins_stop;
 	address_t replay; /* a probe that it has hit, but whose instruction it has yet to run; or 0 */
 
-	address_t new_return; /* that of the call that this stop has opened, or 0: see ahead.h */
+	address_t new_entry,
+		new_return; /* of the call that this stop has opened, if the second is not 0: see ahead.h */
 
 	/* Its latest resume. */
 	enum resume resumed_as;

@@ -3,6 +3,7 @@
 #include "supervisor/code/patches.h"
 #include "supervisor/code/returns.h"
 #include "supervisor/events/callee.h"
+#include "supervisor/promotion/cold_exits.h"
 #include "supervisor/promotion/history.h"
 #include "supervisor/promotion/policy.h"
 
@@ -67,7 +68,8 @@ static void promote_next_calls(struct thread *thread, address_t return_address)
 			continue;
 		history_add(space, (struct met_site){ entry->address, MET_PROBE, 0 });
 		policy_promote_probe(thread, entry);
-		if (entry->roles->is_counted)
+		cold_exits_note_caller(thread, entry);
+		if (entry->roles->is_counted || cold_exits_serve(space, entry))
 			continue;
 		calls++;
 		history_add(space, (struct met_site){ rest.start + bias, MET_RETURN, 0 });
@@ -86,14 +88,16 @@ static void recall(struct thread *thread)
 			policy_promote_syscall(thread, site.address, site.number);
 		else if (site.kind == MET_RETURN)
 			promote_return(thread, site.address);
-		else if (site.kind != MET_PROBE)
+		else if (site.kind == MET_LANDING || site.kind == MET_PAD)
 			promote_landing(thread, site.address, site.kind == MET_PAD);
-		else if ((probe = probe_find(space, site.address)))
+		else if ((probe = probe_find(space, site.address)) && site.kind == MET_COLD_EXITS)
+			cold_exits_place(thread, probe);
+		else if (probe)
 			policy_promote_probe(thread, probe);
 	}
 }
 
-void ahead_promote_return(struct thread *thread, address_t return_address)
+void ahead_promote_return(struct thread *thread, address_t entry, address_t return_address)
 {
 	struct space *space = thread_space(thread);
 	struct probe *probe = probe_find(space, return_address);
@@ -101,7 +105,12 @@ void ahead_promote_return(struct thread *thread, address_t return_address)
 	if (!probe || patch_at(space, return_address) || probe->heat.hits)
 		return;
 	history_add(space, (struct met_site){ return_address, MET_RETURN, 0 });
-	if (policy_promote_probe(thread, probe))
+	cold_exits_note_return(space, entry, return_address);
+
+	bool is_promoted = policy_promote_probe(thread, probe);
+
+	cold_exits_note_caller(thread, probe_find(space, entry));
+	if (is_promoted)
 		promote_next_calls(thread, return_address);
 }
 
@@ -115,7 +124,7 @@ void ahead_promote(struct thread *thread)
 	if ((!has_news && (!return_address || !space->agent)) || !policy_may_promote_ahead(thread))
 		return;
 	if (return_address)
-		ahead_promote_return(thread, return_address);
+		ahead_promote_return(thread, thread->new_entry, return_address);
 	if (has_news)
 		recall(thread);
 }

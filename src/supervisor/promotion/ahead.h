@@ -9,5 +9,5 @@
 /* For a thread whose hit or syscall has been handled, and which stands where it will go on. */
 void ahead_promote(struct thread *thread);
 
-/* The same for a new return address alone, if policy_may_promote_ahead(). */
-void ahead_promote_return(struct thread *thread, address_t return_address);
+/* The same for the new return address of a call of entry, and no more, if policy_may_promote_ahead(). */
+void ahead_promote_return(struct thread *thread, address_t entry, address_t return_address);

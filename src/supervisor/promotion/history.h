@@ -9,7 +9,7 @@
 
 struct met_site {
 	address_t address; /* in the module's file */
-	enum { MET_PROBE, MET_RETURN, MET_LANDING, MET_PAD, MET_SYSCALL } kind;
+	enum { MET_PROBE, MET_RETURN, MET_LANDING, MET_PAD, MET_SYSCALL, MET_COLD_EXITS } kind;
 	uint32_t number; /* of a syscall */
 };
 

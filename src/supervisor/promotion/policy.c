@@ -35,15 +35,23 @@ enum {
 	SMALL_SURVEY_MAX = 2 << 20,
 	AHEAD_DELAY_MAX = 16, /* a site whose jump keeps being taken back must earn the next */
 	EARLY_SURVEY_MIN = 256 << 10,
+	DEFERRED_SURVEY_MIN = 4 << 20,
 };
 
 /* NULL while a worker is making it, and traps serve. That ends when they have cost as much as waiting would.
  */
-static struct survey *find_survey(const struct session *session, const struct mapping *mapping)
+static struct survey *find_survey(const struct space *space, const struct mapping *mapping)
 {
+	const struct session *session = space->session;
 	struct image *image = mapping->image;
 	uint64_t size = mapping->range.end - mapping->range.start;
 	uint64_t awaited_max = session->options->pid_count ? ATTACHED_SURVEY_MAX : LAUNCHED_SURVEY_MAX;
+
+	/* The traps of the few imports that cold calls cannot serve may take about as long as the survey
+	 * would. */
+	if (image->defers_survey && space->threads.length == 1 &&
+	    ++image->hot_hits < size / SURVEY_BYTES_A_HIT * 2)
+		return NULL;
 
 	/* With no third CPU, a worker would only keep the program or the supervisor from running. */
 	bool is_futile = !session->options->pid_count && session->cpu_count <= 2 && size <= SMALL_SURVEY_MAX;
@@ -51,6 +59,15 @@ static struct survey *find_survey(const struct session *session, const struct ma
 	return image_survey(image,
 			    session->options->probes == PROBES_JUMP || is_futile ||
 				    (size <= awaited_max && ++image->hot_hits > size / SURVEY_BYTES_A_HIT));
+}
+
+static bool stands_alone(struct thread *thread, const struct mapping *mapping, address_t site)
+{
+	const struct patcher *patcher = thread_arch(thread)->isa->patcher;
+	struct range range = { site - mapping->bias, site - mapping->bias + INSTRUCTION_MAX };
+
+	return patcher->stands_alone && patcher->stands_alone(image_code(mapping->image, range),
+							      thread_has_hardware_shadow_stack(thread));
 }
 
 static const char *promote(struct thread *thread, address_t site, unsigned flags)
@@ -61,7 +78,10 @@ static const char *promote(struct thread *thread, address_t site, unsigned flags
 		return "it is in generated code";
 	if (space_is_partly_armed(space) || space_is_withheld(space, (struct range){ site, site + 1 }))
 		return stats_warming_up;
-	struct survey *survey = find_survey(thread->session, space_mapping_at(space, site));
+
+	const struct mapping *mapping = space_mapping_at(space, site);
+	struct survey *survey = stands_alone(thread, mapping, site) ? image_bare_survey(mapping->image)
+								    : find_survey(space, mapping);
 	const char *refusal = survey ? promote_site(thread, survey, site, flags) : stats_warming_up;
 
 	DEBUG_LOG(thread->session, thread->tid, "site %#" PRIx64 " %s%s", site,
@@ -76,6 +96,16 @@ static bool may_have_jumps(const struct space *space)
 	       !space_is_released(space);
 }
 
+/* With only its imports selected, a large program's survey takes longer than all the calls of a short run. */
+static bool may_defer_survey(const struct space *space, const struct mapping *program)
+{
+	const struct scope *scope = space->session->scope;
+
+	return program->range.end - program->range.start >= DEFERRED_SURVEY_MIN &&
+	       space->arch->agent->emit_cold_exit && space->session->options->probes != PROBES_JUMP &&
+	       !scope->reaches_libraries && !scope_covers_entries(scope, program->image->module, true);
+}
+
 /* The C library has the syscalls, which get jumps in any trace of calls. */
 void policy_note_module(const struct space *space, const struct mapping *mapping)
 {
@@ -83,8 +113,10 @@ void policy_note_module(const struct space *space, const struct mapping *mapping
 
 	if (!may_have_jumps(space) || !space->session->scope->has_calls || image->survey || image->surveyor)
 		return;
-	if (mapping->is_main ? mapping->range.end - mapping->range.start >= EARLY_SURVEY_MIN
-			     : image_is_c_library(image) && session_may_work_ahead())
+	if (mapping->is_main && may_defer_survey(space, mapping))
+		image->defers_survey = true;
+	else if (mapping->is_main ? mapping->range.end - mapping->range.start >= EARLY_SURVEY_MIN
+				  : image_is_c_library(image) && session_may_work_ahead())
 		image_begin_survey(image);
 }
 
@@ -114,7 +146,8 @@ static bool has_earned_agent(const struct space *space)
 	const struct session *session = space->session;
 	uint64_t cost = space->has_loop ? MIN(LOOP_AGENT_HITS, agent_cost(session)) : agent_cost(session);
 
-	if (space->agent || session->options->probes == PROBES_JUMP)
+	if (space->agent || session->options->probes == PROBES_JUMP ||
+	    (space->program && space->program->defers_survey))
 		return true;
 	if (session->scope->has_calls || space->hot_hits < cost)
 		return space->hot_hits >= cost;

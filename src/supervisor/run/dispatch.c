@@ -24,6 +24,7 @@
 #include "supervisor/observers/observer.h"
 #include "supervisor/observers/sampler.h"
 #include "supervisor/placement/loading.h"
+#include "supervisor/promotion/cold_exits.h"
 #include "supervisor/promotion/confinement.h"
 #include "supervisor/rescue/alarms.h"
 #include "supervisor/stops/detach.h"
@@ -122,6 +123,7 @@ void dispatch_resume(struct thread *thread)
 	tables_update(thread_space(thread));
 	signal_shadow_brief_agent(thread);
 	exit_stop_review(thread);
+	buffers_rewind(thread);
 	observer_prepare(thread);
 	sampler_review(thread);
 	enum resume how = thread->handler_step			      ? RESUME_STEP
@@ -182,6 +184,7 @@ static void handle_stop(struct thread *thread)
 	bool is_handled = direct_syscall_note_stop(thread);
 
 	displace_note_stop(thread_space(thread));
+	cold_exits_watch_return(thread);
 	loading_note_stop(thread);
 	if (thread->is_new)
 		lifecycle_begin(thread);

@@ -79,6 +79,7 @@ struct space *task_table_fork_space(const struct space *parent, pid_t tid)
 	space->next_serial = parent->next_serial;
 	space->has_unbound = parent->has_unbound;
 	space->has_dlsym = parent->has_dlsym;
+	space->cold_exits = parent->cold_exits;
 	space->may_longjmp = parent->may_longjmp;
 	g_array_append_vals(space->withheld, parent->withheld->data, parent->withheld->len);
 	space->is_all_withheld = parent->is_all_withheld;

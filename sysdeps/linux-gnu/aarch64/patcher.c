@@ -182,4 +182,10 @@ static bool assemble(const struct patch_request *request, const struct patch_pla
 	return !stub.out_of_reach && !patched.out_of_reach;
 }
 
-const struct patcher aarch64_patcher = { survey_new, survey_prepare, survey_free, plan, assemble };
+const struct patcher aarch64_patcher = {
+	.survey_new = survey_new,
+	.survey_prepare = survey_prepare,
+	.survey_free = survey_free,
+	.plan = plan,
+	.assemble = assemble,
+};

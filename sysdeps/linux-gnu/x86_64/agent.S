@@ -58,8 +58,9 @@ entered:
 	je 3f
 	jmp in_c
 2:	mov %gs:BUFFER_CONTROL, %rdx
-	mov SITE_EXIT_MARK(%rcx), %rax
-	cmpb $0, CONTROL_EXIT_MARKS(%rdx,%rax)
+	mov SITE_EXIT_BYTE(%rcx), %eax
+	movzbl CONTROL_EXIT_MARKS(%rdx,%rax), %eax
+	test %al, SITE_EXIT_BIT(%rcx)
 	jne in_c
 	mov SLOT(0), %rsi
 3:	mov %gs:BUFFER_HEAD, %rax

@@ -8,7 +8,7 @@
 #define CPU_SYSCALL_SIZE 2
 #define CPU_ADDRESS_LIMIT (1ULL << 56)
 
-enum { CPU_RAX = 0, CPU_RSI = 4, CPU_FRAME_POINTER = 6, CPU_LINK = 16 }; /* DWARF numbers */
+enum { CPU_RAX = 0, CPU_RCX = 2, CPU_RSI = 4, CPU_FRAME_POINTER = 6, CPU_LINK = 16 }; /* DWARF numbers */
 
 /* Returns false if the memory cannot be read, once the supervisor has taken the fault. */
 bool agent_copy(void *to, address_t from, size_t size);

@@ -44,7 +44,8 @@ CHECK(CONTROL_EXIT_MARKS, offsetof(struct control, exit_marks));
 CHECK(TABLES_WATCHED_MASK, offsetof(struct tables, watched_mask));
 CHECK(TABLES_SITES, offsetof(struct tables, sites));
 CHECK(TABLES_WATCHED, offsetof(struct tables, watched));
-CHECK(SITE_EXIT_MARK, offsetof(struct hook_site, exit_mark));
+CHECK(SITE_EXIT_BYTE, offsetof(struct hook_site, exit_mark.byte));
+CHECK(SITE_EXIT_BIT, offsetof(struct hook_site, exit_mark.bit));
 CHECK(WATCHED_SHIFT, 64 - WATCHED_BITS);
 CHECK(WATCHED_MULTIPLIER, WATCHED_FACTOR);
 CHECK(1 << SITE_SIZE_BITS, sizeof(struct hook_site));
@@ -92,6 +93,31 @@ static address_t emit_hook(GByteArray *stub, address_t base, const struct hook *
 
 	if (hook->syscall) /* lea offset(%rip), %rcx: a syscall leaves its own end there */
 		emit(stub, "\x48\x8d\x0d", hook->syscall + SYSCALL_SIZE - (resume + LEA_SIZE));
+	return resume;
+}
+
+/* A cmp would change the flags. */
+static address_t emit_cold_exit(GByteArray *stub, address_t base, const struct hook *hook)
+{
+	static const char store[] = "\x65\x48\x89\x0c\x25",
+			  load[] = "\x65\x48\x8b\x0c\x25"; /* of rcx, at %gs:offset */
+	enum { LOAD_SIZE = 9, SHORT_JUMP_SIZE = 2, SCRATCH = BUFFER_GENERAL(CPU_RCX) };
+
+	emit(stub, store, SCRATCH);
+	emit(stub, load, offsetof(struct thread_buffer, cold.negated_sp));
+	/* lea (%rsp,%rcx), %rcx; jrcxz */
+	g_byte_array_append(
+		stub, (const uint8_t[]){ 0x48, 0x8d, 0x0c, 0x0c, 0xe3, LOAD_SIZE + SHORT_JUMP_SIZE }, 6);
+	emit(stub, load, SCRATCH);
+	g_byte_array_append(stub, (const uint8_t[]){ 0xeb, 0 }, SHORT_JUMP_SIZE);
+
+	size_t skipped = stub->len;
+
+	emit(stub, load, SCRATCH);
+
+	address_t resume = emit_hook(stub, base, hook);
+
+	stub->data[skipped - 1] = stub->len - skipped;
 	return resume;
 }
 
@@ -165,6 +191,7 @@ static bool uses_buffer_register(uint64_t code)
 const struct agent_arch x86_64_agent = {
 	.ticks = cpu_ticks,
 	.emit_hook = emit_hook,
+	.emit_cold_exit = emit_cold_exit,
 	.emit_counter = emit_counter,
 	.emit_counter_trial = emit_counter_trial,
 	.emit_return = emit_return,

@@ -90,6 +90,7 @@ static const struct patcher patcher = {
 	.survey_new = survey_new,
 	.survey_prepare = survey_prepare,
 	.survey_free = survey_free,
+	.stands_alone = x86_stands_alone,
 	.plan = x86_plan_patch,
 	.assemble = x86_assemble_patch,
 };

@@ -379,6 +379,20 @@ static bool plan_at_a_glance(const struct patch_request *request, address_t site
 	return true;
 }
 
+/* A linker's call or jump has room in itself, so tracing library calls may need no survey. */
+static bool has_own_room(const struct x86_instruction *instruction, bool keep_calls)
+{
+	return x86_is_slot_transfer(instruction) && x86_can_move(instruction) &&
+	       (instruction->flow == FLOW_JUMP || !keep_calls);
+}
+
+bool x86_stands_alone(struct code code, bool keep_calls)
+{
+	struct x86_instruction instruction;
+
+	return x86_decode(code, &instruction) && has_own_room(&instruction, keep_calls);
+}
+
 const char *x86_plan_patch(const struct patch_request *request, struct patch_plan *plan)
 {
 	address_t site = request->site - request->bias;
@@ -390,9 +404,7 @@ const char *x86_plan_patch(const struct patch_request *request, struct patch_pla
 	if (request->is_syscall && (!x86_is(&first, MAP_0F, 0x05) || first.prefixes || first.rex))
 		return "it is not a syscall instruction";
 
-	/* A linker's call or jump has room in itself, so tracing library calls may need no survey. */
-	if (x86_is_slot_transfer(&first) && x86_can_move(&first) &&
-	    (first.flow == FLOW_JUMP || !request->keep_calls)) {
+	if (has_own_room(&first, request->keep_calls)) {
 		struct range claim = { site, x86_end(&first) };
 
 		plan_add(plan, claim, (struct window_layout){ .moved_end = claim.end, .room = claim },

@@ -128,7 +128,8 @@ static void check_trap(int signal)
 	wrong_masks += is_trap_blocked() != blocks_trap;
 }
 
-/* The action is set before each signal. Every tenth time it changes whether the handler has SIGTRAP blocked. */
+/* The action is set before each signal. Every tenth time it changes whether the handler has SIGTRAP blocked.
+ */
 SCENARIO(changing_handlers)
 {
 	ticks(200);
@@ -276,7 +277,10 @@ SCENARIO(fork_registers)
 	REPEAT(count()) {
 		long child = SYS_fork, distance;
 
-		__asm__ volatile("syscall\n 1: lea 1b(%%rip), %%r11\n sub %%r11, %%rcx" : "+a"(child), "=&c"(distance) : : "r11", "memory");
+		__asm__ volatile("syscall\n 1: lea 1b(%%rip), %%r11\n sub %%r11, %%rcx"
+				 : "+a"(child), "=&c"(distance)
+				 :
+				 : "r11", "memory");
 		REQUIRE(distance == 0);
 		if (!child)
 			_exit(0);

@@ -562,7 +562,8 @@ static address_t pass_cold_exit(struct thread_buffer *buffer, const struct hook_
 
 	if (buffer->cold.negated_sp + buffer->registers.sp)
 		return site->resume;
-	if (!ring_has_room(buffer))
+	/* Another call may have the place of one that a longjmp or an exception has left. */
+	if (!ring_has_room(buffer) || cpu_return_address(&buffer->registers) != return_address)
 		return take_slow_path(buffer, site);
 
 	address_t way = pending_is_marked(control, pending_exit_mark(return_address))

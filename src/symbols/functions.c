@@ -86,6 +86,19 @@ bool functions_raw_symbol(const struct module *module, const char *name, int typ
 	return false;
 }
 
+bool module_exports_functions(struct module *module)
+{
+	size_t count = dynamic_symbol_count(module);
+	GElf_Sym raw;
+
+	for (size_t i = 1; i < count && gelf_getsym(module->dynamic_symbols, (int)i, &raw); i++) {
+		if (raw.st_shndx != SHN_UNDEF &&
+		    (GELF_ST_TYPE(raw.st_info) == STT_FUNC || GELF_ST_TYPE(raw.st_info) == STT_GNU_IFUNC))
+			return true;
+	}
+	return false;
+}
+
 bool module_exported_variable(struct module *module, const char *name, address_t *address)
 {
 	size_t count = dynamic_symbol_count(module);

@@ -139,6 +139,8 @@ const struct symbol *module_lookup(struct module *module, const char *name);
 /* Whether it has asked the linker where its code starts or ends, as a program that hashes that code does. */
 bool module_names_its_bounds(struct module *module);
 
+bool module_exports_functions(struct module *module);
+
 /* The address of a variable that the module exports. */
 bool module_exported_variable(struct module *module, const char *name, address_t *address);
 

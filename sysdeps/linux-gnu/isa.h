@@ -44,6 +44,7 @@ struct instruction {
 	uint8_t size;
 	bool repeats;	/* it is a loop in itself, as a string instruction with a prefix is */
 	bool sees_step; /* it would show the program that it is being stepped */
+	bool loads_sp;	/* x86 only: from memory, or from a register other than the frame pointer */
 	uint8_t via; /* decode_call_before(): 1 more than the register that it probably calls through; or 0 */
 };
 

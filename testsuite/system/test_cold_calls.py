@@ -15,7 +15,8 @@ needs_cold_exits = pytest.mark.skipif(not SYSCALLS_JUMP, reason="only x86-64 has
 
 @pytest.fixture(params=[[], ["-DLARGE"]], ids=["small", "large"])
 def program(build, request):
-    return build("cold_calls.c", "-fno-builtin", *request.param)
+    library = build("cold_calls_library.c", "-O2", "-shared", "-fPIC", name="libcold.so")
+    return build("cold_calls.c", "-fno-builtin", library, *request.param)
 
 
 def debug_log(*command):
@@ -70,6 +71,16 @@ def test_one_may_be_made_under_another(program):
 def test_a_longjmp_unwinds_one(program):
     calls = tracer.play(program, "abandoned", select=LIBRARY_CALLS).calls("lfind")
     assert [call.how for call in calls] == ["unwound", "return"] * 50
+
+
+def test_an_abandoned_one_takes_no_later_calls_result(program):
+    calls = tracer.play(program, "abandoned_among_hot", select=LIBRARY_CALLS).calls("access")
+    assert collections.Counter(call.leave.get("errno") for call in calls) == {"ENOENT": 4100}
+
+
+def test_one_that_switches_stacks_returns(program):
+    calls = tracer.play(program, "coroutines", select=LIBRARY_CALLS).calls("run_coroutine")
+    assert [call.how for call in calls] == ["return"] * 100
 
 
 def test_a_fork_returns_in_the_child_too(program):

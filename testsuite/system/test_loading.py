@@ -54,6 +54,11 @@ def test_a_resolver_in_the_program_is_traced_as_ever(tracer, build):
     assert ("lib", "provider", "libfirst.so") in calls
 
 
+def test_a_librarys_resolver_may_call_the_program(tracer, build):
+    program = program_with(build, [library(build, "asking", "-DASKS")], "-DADVISES", "-Wl,-z,now")
+    assert [call.ret for call in tracer.compare(UNWATCHED, program).calls("advise")] == [1]
+
+
 @pytest.fixture
 def rivals(build):
     """A large alignment leaves a hole above the first library, where the second then fits."""

@@ -9,6 +9,7 @@ struct search {
 	GArray *returns;
 	address_t swept[FUNCTIONS_MAX]; /* the starts of the functions that it has come to */
 	unsigned count;
+	bool refuses_switches;
 };
 
 static bool follow(struct search *search, address_t address);
@@ -69,7 +70,8 @@ static bool sweep(struct search *search, const struct mapping *mapping, struct r
 				   rest.size - instruction.size }) {
 		address_t address = mapping->bias + rest.address;
 
-		if (!search->space->arch->isa->decode(rest, &instruction))
+		if (!search->space->arch->isa->decode(rest, &instruction) ||
+		    (instruction.loads_sp && search->refuses_switches))
 			return false;
 		marks[rest.address - code.address] |= IS_START;
 		runs_on = instruction.flow == FLOW_BRANCH || (instruction.flow == FLOW_NEXT && !follows_call);
@@ -123,4 +125,10 @@ static bool follow(struct search *search, address_t address)
 bool exits_find(const struct space *space, address_t entry, GArray *returns)
 {
 	return follow(&(struct search){ .space = space, .returns = returns }, entry);
+}
+
+bool exits_find_on_one_stack(const struct space *space, address_t entry, GArray *returns)
+{
+	return follow(&(struct search){ .space = space, .returns = returns, .refuses_switches = true },
+		      entry);
 }

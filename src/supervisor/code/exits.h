@@ -8,3 +8,6 @@
 
 /* Appends their addresses. False if the function may end in some other way, which cannot be followed. */
 bool exits_find(const struct space *space, address_t entry, GArray *returns);
+
+/* Also false if it may switch stacks. Whatever switches back could then return in its place. */
+bool exits_find_on_one_stack(const struct space *space, address_t entry, GArray *returns);

@@ -48,7 +48,7 @@ static address_t find_end(const struct thread *thread)
 	return image_first_transfer(loader->image, &rest).flow == FLOW_CALL ? loader->bias + rest.start : 0;
 }
 
-/* The loader calls a program's resolvers, and its allocator if it has one. */
+/* The loader calls an allocator and all resolvers. A library's may call whatever the program exports. */
 static bool may_run_program(struct module *program)
 {
 	size_t count;
@@ -58,7 +58,7 @@ static bool may_run_program(struct module *program)
 		if (imports[i].kind == IMPORT_IRELATIVE)
 			return true;
 	}
-	return module_lookup(program, "malloc") || module_lookup(program, "calloc");
+	return module_exports_functions(program);
 }
 
 void loading_begin(struct thread *thread)

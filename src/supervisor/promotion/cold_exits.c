@@ -70,9 +70,10 @@ static void place(struct thread *thread, const struct probe *entry, struct role 
 	if (range_contains(role->owner.range, function))
 		return;
 
-	enum cold_state state = exits_find(space, function, exits) && exits->len && exits->len <= EXITS_MAX
-					? COLD_SERVED
-					: COLD_REFUSED;
+	enum cold_state state =
+		exits_find_on_one_stack(space, function, exits) && exits->len && exits->len <= EXITS_MAX
+			? COLD_SERVED
+			: COLD_REFUSED;
 
 	role->cold.exit_count = state == COLD_SERVED ? exits->len - 1 : 0;
 	if (role->cold.callers < CALLERS_MIN + role->cold.exit_count)

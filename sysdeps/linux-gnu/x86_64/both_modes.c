@@ -17,6 +17,24 @@ address_t x86_fixed_operand(const struct x86_instruction *instruction)
 	return is_absolute ? (uint32_t)instruction->displacement : x86_slot(instruction);
 }
 
+static bool loads_sp(const struct x86_instruction *instruction)
+{
+	enum { EXCHANGE = 0x87, STORE = 0x89, LOAD = 0x8b, POP_RSP = 0x5c };
+
+	if (instruction->map != MAP_PRIMARY)
+		return false;
+	switch (instruction->opcode) {
+	case EXCHANGE:
+		return instruction->reg == X86_RSP || instruction->rm == X86_RSP;
+	case STORE:
+		return instruction->rm == X86_RSP && instruction->reg != X86_RBP;
+	case LOAD:
+		return instruction->reg == X86_RSP && instruction->rm != X86_RBP;
+	default:
+		return instruction->opcode == POP_RSP && !(instruction->rex & REX_B);
+	}
+}
+
 static struct instruction summarize(const struct x86_instruction *instruction)
 {
 	/* A linker needs all 32 bits for an offset from the GOT, however small. */
@@ -34,6 +52,7 @@ static struct instruction summarize(const struct x86_instruction *instruction)
 		.size = instruction->size,
 		.repeats = is_string && (instruction->prefixes & (PREFIX_REP | PREFIX_REPNE)),
 		.sees_step = x86_is(instruction, MAP_PRIMARY, 0x9c), /* pushf */
+		.loads_sp = loads_sp(instruction),
 	};
 }
 

@@ -4,6 +4,7 @@
 
 #include <search.h>
 #include <setjmp.h>
+#include <ucontext.h>
 
 #define TIMES_10(call) call, call, call, call, call, call, call, call, call, call
 #define TIMES_100(call) TIMES_10((TIMES_10(call)))
@@ -79,6 +80,47 @@ static int jump_out(const void *key, const void *element)
 SCENARIO(abandoned)
 {
 	TIMES_100((void)TRY_SEARCH);
+}
+
+static int always_jump_out(const void *key, const void *element)
+{
+	longjmp(way_out, 1);
+}
+
+/* The calls of access have probes for their returns, and the stack position of the abandoned one. */
+SCENARIO(abandoned_among_hot)
+{
+	failures();
+	callbacks();
+	REPEAT(20) {
+		if (!setjmp(way_out))
+			total += !SEARCH(always_jump_out);
+		REPEAT(200)
+			total += access("missing", F_OK);
+	}
+}
+
+static ucontext_t outer, inner;
+
+static void do_nothing(void)
+{
+}
+
+static void prepare_coroutine(void)
+{
+	static char stack[1 << 16];
+
+	getcontext(&inner);
+	inner.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof stack };
+	inner.uc_link = &outer;
+	makecontext(&inner, do_nothing, 0);
+}
+
+int run_coroutine(ucontext_t *from, ucontext_t *to);
+
+SCENARIO(coroutines)
+{
+	TIMES_100((prepare_coroutine(), total += run_coroutine(&outer, &inner)));
 }
 
 static void await_or_end(pid_t child)

@@ -34,6 +34,22 @@ __attribute__((constructor)) static void begin(void)
 	greet(LIBRARY);
 }
 
+#ifdef ASKS
+int advise(void);
+
+static const char *answer(void)
+{
+	return LIBRARY;
+}
+
+__attribute__((used)) static void *ask(void)
+{
+	return advise() ? answer : NULL;
+}
+
+const char *provider(void) __attribute__((ifunc("ask")));
+#endif
+
 #ifdef PROVIDES
 const char *provider(void)
 {
@@ -48,6 +64,19 @@ __attribute__((noinline)) void greet(const char *name)
 {
 	puts(name);
 }
+
+#ifdef ADVISES
+/* So many functions take longer to probe than the libraries do to load. */
+__asm__(".pushsection .text\n"
+	".macro filler\n .type filler_\\@, %function\n filler_\\@: ret\n .size filler_\\@, . - filler_\\@\n .endm\n"
+	".rept 20000\n filler\n .endr\n"
+	".popsection");
+
+int advise(void)
+{
+	return 1;
+}
+#endif
 
 #ifdef RESOLVER
 static int chosen(void)

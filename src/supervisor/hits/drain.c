@@ -17,6 +17,7 @@
 enum {
 	BRIEF_RECORDS = 4096,
 	AHEAD_RECORDS = 128,
+	AHEAD_RINGS = 8,
 	SAMPLE_MIN = 32 << 10, /* a reading of fewer bytes is not timed */
 };
 
@@ -393,14 +394,27 @@ enum drained drain_briefly(struct session *session)
 	return most;
 }
 
+/* One who is in a syscall has no use for the ring's last lines. */
+static bool is_behind_writer(const struct ring *ring)
+{
+	uint64_t bytes = __atomic_load_n(&ring->buffer->head, __ATOMIC_RELAXED) - ring->tail;
+
+	return ring->thread && bytes &&
+	       (bytes > sizeof(struct record) * 2 * AHEAD_RECORDS || ring->buffer->in_kernel);
+}
+
 bool drain_ahead(struct session *session)
 {
-	struct space *space =
-		session->agent_spaces && !session->observers ? session->agent_spaces->data : NULL;
-	const struct ring *ring = space && space->agent->active->len ? space->agent->active->pdata[0] : NULL;
+	unsigned looks = session->observers ? 0 : AHEAD_RINGS;
 
-	return ring && ring->thread &&
-	       __atomic_load_n(&ring->buffer->head, __ATOMIC_RELAXED) - ring->tail >
-		       sizeof(struct record) * 2 * AHEAD_RECORDS &&
-	       drain_up_to(space, AHEAD_RECORDS) != DRAINED_NOTHING;
+	for (GList *link = session->agent_spaces; link && looks; link = link->next, looks -= !!looks) {
+		struct space *space = link->data;
+		const GPtrArray *rings = space->agent->active;
+
+		for (unsigned i = 0; i < rings->len && looks; i++, looks--) {
+			if (is_behind_writer(rings->pdata[i]))
+				return drain_up_to(space, AHEAD_RECORDS) != DRAINED_NOTHING;
+		}
+	}
+	return false;
 }

@@ -176,7 +176,7 @@ static void react(struct front *front, const siginfo_t *info)
 	struct job *job = &front->job;
 	int signal = info->si_signo;
 
-	if (signal == SIGCHLD && info->si_code > 0)
+	if (signal == SIGCHLD && (info->si_code > 0 || info->si_pid == front->supervisor))
 		return;
 	enum addressee addressee = job->program ? job_find_addressee(job, info) : ADDRESSEE_GROUP;
 	bool is_ending = (front->endings & signal_bit(signal)) &&

@@ -142,7 +142,8 @@ static void try_path(struct search *search, const char *directory, const char *s
 
 	try_under(search, places.sysroot, path);
 	try_under(search, search->root, path);
-	try_under(search, "/", path);
+	if (g_strcmp0(search->root, "/") != 0)
+		try_under(search, "/", path);
 }
 
 /* The same for subdirectory/name in each of the user's folders. */
@@ -257,7 +258,6 @@ static void find_debug_file(struct module *module, struct search *search)
 			*own_path = g_canonicalize_filename(module->path, NULL);
 
 	search->build_id_size = dwelf_elf_gnu_build_id(module->elf, &search->build_id);
-	module->build_id = hexadecimal(search->build_id, search->build_id_size);
 	try_folders_whole(search);
 	try_build_id(search);
 	if (module->build_id) /* a sysroot may have the module unstripped */
@@ -342,22 +342,36 @@ static void find_debug_file_supplement(struct module *module, const char *root)
 	elf_end(separate);
 }
 
-void debugfile_open(struct module *module, const char *root)
+void debugfile_seek(struct module *module)
 {
-	struct search search = { module, root, .answer = &module->debug_file };
+	struct search search = { module, module->root, .answer = &module->debug_file };
 	GElf_Shdr header;
 
-	module->root = g_strdup(root);
+	if (module->has_sought_debug_file)
+		return;
+	module->has_sought_debug_file = true;
 	find_debug_file(module, &search);
 	if (module->debug_file.fd < 0 && !module_section(module, ".debug_info", &header) &&
 	    !module_section(module, ".zdebug_info", &header))
-		module->missing_debug_file = hexadecimal(search.build_id, search.build_id_size);
-	find_supplement(module, root, module->elf, module->path);
-	find_debug_file_supplement(module, root);
+		module->missing_debug_file = g_strdup(module->build_id);
+	find_supplement(module, module->root, module->elf, module->path);
+	find_debug_file_supplement(module, module->root);
+}
+
+void debugfile_open(struct module *module, const char *root)
+{
+	const void *build_id = NULL;
+	ssize_t size = dwelf_elf_gnu_build_id(module->elf, &build_id);
+
+	module->build_id = hexadecimal(build_id, size);
+	module->root = g_strdup(root);
+	if (strcmp(root, "/") != 0 || !g_str_has_prefix(module->path, "/usr/"))
+		debugfile_seek(module);
 }
 
 void debugfile_take_downloads(struct module *module)
 {
+	debugfile_seek(module);
 	if (module->missing_debug_file) {
 		take_download(module, &module->missing_debug_file, &module->debug_file);
 		find_debug_file_supplement(module, "/");

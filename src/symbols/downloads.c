@@ -206,12 +206,13 @@ static void take_answer(struct downloads *downloads, int error)
 		ask(downloads, give_up(downloads, link, error == ENOSYS ? NULL : g_strerror(error)));
 }
 
-bool downloads_add(struct downloads *downloads, const struct module *module)
+bool downloads_add(struct downloads *downloads, struct module *module)
 {
 	unsigned before = downloads->requests.length;
 
 	if (!downloads->servers.length)
 		return false;
+	debugfile_seek(module);
 	if (!enqueue(downloads, module->missing_debug_file, module->name, false))
 		enqueue_supplement(downloads, module->missing_debug_file, module->name);
 	enqueue(downloads, module->missing_supplement, module->name, true);
@@ -260,7 +261,7 @@ char *downloads_take_warning(struct downloads *downloads)
 	return g_queue_pop_head(&downloads->warnings);
 }
 
-void downloads_fetch(const struct module *module, GPtrArray *warnings)
+void downloads_fetch(struct module *module, GPtrArray *warnings)
 {
 	g_autoptr(Downloads) downloads = downloads_new();
 

@@ -28,7 +28,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Downloads, downloads_free)
  * Asks for what the module lacks on disk and in the cache, unless that was asked for before. Returns whether
  * there is any such file and a server to ask. The module may be closed afterwards.
  */
-bool downloads_add(struct downloads *downloads, const struct module *module);
+bool downloads_add(struct downloads *downloads, struct module *module);
 
 /*
  * Moves on to the next file, gives up on a server that has stalled, and returns whether anything is still
@@ -40,4 +40,4 @@ bool downloads_poll(struct downloads *downloads, int timeout_ms, struct download
 char *downloads_take_warning(struct downloads *downloads);
 
 /* All of the above for one module, for a command that traces nothing and can wait. warnings gets strings. */
-void downloads_fetch(const struct module *module, GPtrArray *warnings);
+void downloads_fetch(struct module *module, GPtrArray *warnings);

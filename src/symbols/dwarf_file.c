@@ -165,6 +165,7 @@ static void open_separate(void *module)
 /* The worker must not share the module's Elf, so it is started only for DWARF that is in another file. */
 void module_read_ahead(struct module *module)
 {
+	debugfile_seek(module);
 	if (module->has_sought_dwarf || module->debug_file.fd < 0 || has_dwarf(module->elf))
 		return;
 	module->has_sought_dwarf = true;

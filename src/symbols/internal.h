@@ -68,6 +68,7 @@ struct module {
 	GHashTable *readable_names; /* struct symbol -> its name demangled */
 	struct runtime_types *runtime_types;
 
+	bool has_sought_debug_file;
 	char *root;	/* the folder that is "/" to the process that has it loaded */
 	char *build_id; /* in hexadecimal; NULL if it has none */
 	struct found_file debug_file, supplement, package;
@@ -264,8 +265,12 @@ void named_files_forbid_supplement(Dwarf *dwarf);
 
 /* debugfile.c */
 
-/* Finds the debug files now, while root and they still exist. They are read only when they are needed. */
+/*
+ * Finds the debug files now, while root and they still exist. Those of our own system's modules will last,
+ * and are left to debugfile_seek(). All are read only when they are needed.
+ */
 void debugfile_open(struct module *module, const char *root);
+void debugfile_seek(struct module *module);
 void debugfile_close(struct module *module);
 
 /* The build ID, in hexadecimal, of the supplement that a debug file names, or NULL. */

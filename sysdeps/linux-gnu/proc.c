@@ -49,6 +49,14 @@ bool proc_shares_our_namespace(pid_t tid, const char *name)
 	return g_strcmp0(theirs, ours) == 0;
 }
 
+char *proc_root(pid_t tid)
+{
+	g_autofree char *root = proc_read_link(tid, "root");
+
+	return g_strcmp0(root, "/") == 0 && proc_shares_our_namespace(tid, "ns/mnt") ? g_steal_pointer(&root)
+										     : path_of(tid, "root");
+}
+
 int proc_open_regular(pid_t tid, const char *path, struct stat *status)
 {
 	g_autofree char *folder = *path == '/' ? g_strdup("/") : proc_read_link(tid, "cwd");

@@ -62,6 +62,9 @@ mode_t proc_descriptor_access(pid_t tid, int fd);
 /* name is that of the link, such as "ns/pid". */
 bool proc_shares_our_namespace(pid_t tid, const char *name);
 
+/* A path to the folder that is its root: "/" if that is ours too. Free it. */
+char *proc_root(pid_t tid);
+
 /*
  * Opens a regular file for reading, by a path as thread tid sees it. It never waits, and opens no device.
  * Negative on failure.

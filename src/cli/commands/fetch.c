@@ -4,7 +4,7 @@
 
 #include "symbols/downloads.h"
 
-void fetch_debug_files(const struct module *module)
+void fetch_debug_files(struct module *module)
 {
 	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
 

@@ -4,4 +4,4 @@
 #include "symbols/module.h"
 
 /* Waits for what the debuginfod servers have of the module, and prints any warning. */
-void fetch_debug_files(const struct module *module);
+void fetch_debug_files(struct module *module);

@@ -43,7 +43,7 @@ GHashTable *images_new(void)
 
 static struct image *image_new(struct session *session, pid_t tid, int fd, const char *path)
 {
-	g_autofree char *root = g_strdup_printf("/proc/%d/root", tid);
+	g_autofree char *root = proc_root(tid);
 	g_autoptr(GError) error = NULL;
 	struct image *image = g_new0(struct image, 1);
 

@@ -15,7 +15,7 @@ static bool is_needed(const struct session *session, const struct module *module
 
 static bool request(struct session *session, const struct mapping *mapping)
 {
-	const struct module *module = mapping->image->module;
+	struct module *module = mapping->image->module;
 
 	return is_needed(session, module, mapping->is_main) && downloads_add(session->downloads, module);
 }

@@ -2,7 +2,7 @@
 
 #include "base/worker.h"
 
-enum { FILES_AHEAD_MAX = 24 };
+enum { FILES_AHEAD_MAX = 15 }; /* the C library's own files, and the types of its results */
 
 struct outline_store {
 	GMutex lock; /* for the table */

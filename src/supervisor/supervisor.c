@@ -1,6 +1,5 @@
 #include "supervisor/supervisor.h"
 
-#include <malloc.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,6 +25,7 @@
 #include "supervisor/rescue/alarms.h"
 #include "supervisor/rescue/guardian.h"
 #include "supervisor/run/attach.h"
+#include "supervisor/run/heap.h"
 #include "supervisor/run/launch.h"
 #include "supervisor/run/loop.h"
 #include "supervisor/run/preload.h"
@@ -226,19 +226,6 @@ static void linger(struct session *session)
 	worker_join(closer);
 }
 
-/*
- * glibc gives each large block a mapping of its own, until such blocks have been freed. That costs two
- * syscalls and fresh pages each time, and a short trace ends before the allocator has learnt better.
- */
-static void tune_heap(void)
-{
-	enum { MAPPED_BLOCK_MIN = 4 << 20, KEPT_FREE_MAX = 8 << 20, GROWTH = 2 << 20 };
-
-	mallopt(M_MMAP_THRESHOLD, MAPPED_BLOCK_MIN);
-	mallopt(M_TRIM_THRESHOLD, KEPT_FREE_MAX);
-	mallopt(M_TOP_PAD, GROWTH);
-}
-
 /* The process ends here, which frees the session sooner than we could. */
 G_GNUC_NORETURN static void supervise(const struct supervisor_options *options, struct sink *sink,
 				      struct front *front, struct guardian *guardian, struct host *host,
@@ -246,7 +233,7 @@ G_GNUC_NORETURN static void supervise(const struct supervisor_options *options, 
 {
 	struct session session;
 
-	tune_heap();
+	heap_tune();
 	session_init(&session, options, sink, front);
 	session.undo_log = guardian_enlist(guardian);
 

@@ -17,6 +17,7 @@
 #include "supervisor/promotion/counting.h"
 #include "supervisor/rescue/alarms.h"
 #include "supervisor/run/dispatch.h"
+#include "supervisor/run/heap.h"
 #include "supervisor/selection/scope.h"
 #include "supervisor/stops/detach.h"
 #include "supervisor/uring/rings.h"
@@ -166,6 +167,8 @@ void loop_run(struct session *session)
 		 * could. */
 		if ((now - pace.busy_at >= LULL_NS || !spins) && g_hash_table_size(session->threads))
 			leftovers_free_some(session);
+		if (spins && now - pace.busy_at >= LULL_NS)
+			heap_prepare_some();
 		if (session->has_tiny_sites)
 			counting_review(session);
 		if (is_due) {

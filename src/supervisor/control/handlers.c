@@ -13,12 +13,27 @@ static bool is_simple(const struct thread *thread)
 	       !g_hash_table_size(thread->process->replays) && !signal_mask_may_override(thread);
 }
 
+static bool is_known(const struct thread *thread, int signal)
+{
+	return thread->known_handler.has_action && thread->known_handler.signal == signal &&
+	       is_simple(thread);
+}
+
+void handlers_read_status(struct thread *thread, const siginfo_t *info, struct proc_status *status)
+{
+	*status = (struct proc_status){ .caught = signal_bit(info->si_signo) };
+	if (!is_known(thread, info->si_signo) || info->si_code <= 0 ||
+	    (status->caught & instruction_signals()) || signal_mask_may_be_temporary(thread) ||
+	    !tracee_get_blocked(thread->tid, &status->blocked))
+		proc_status(thread->tid, status);
+}
+
 void handlers_prepare(struct thread *thread, int signal, const struct proc_status *status)
 {
 	const struct arch *arch = thread_arch(thread);
 	struct known_handler *known = &thread->known_handler;
 
-	if (known->has_action && known->signal == signal && is_simple(thread)) {
+	if (is_known(thread, signal)) {
 		thread->blocked = status->blocked | known->action.mask |
 				  (known->action.flags & SA_NODEFER ? 0 : signal_bit(signal));
 		return;

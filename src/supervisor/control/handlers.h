@@ -7,6 +7,9 @@
 #include "linux-gnu/proc.h"
 #include "supervisor/objects/thread.h"
 
+/* For a signal that is about to be delivered. If its handler is known, only the mask is read. */
+void handlers_read_status(struct thread *thread, const siginfo_t *info, struct proc_status *status);
+
 /* For a signal that is about to be caught. Sets thread->handler_step, or else does what the step would. */
 void handlers_prepare(struct thread *thread, int signal, const struct proc_status *status);
 

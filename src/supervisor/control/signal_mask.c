@@ -74,16 +74,15 @@ static bool is_forking(const struct thread *thread)
 	return effect_is_clone(thread->syscall.rule->effect);
 }
 
-/* An interrupted ppoll or sigsuspend still has a mask of its own, which setting another would make lasting.
- */
-static bool may_have_temporary_mask(const struct thread *thread)
+/* io_pgetevents and io_uring_enter may be interrupted and still succeed. */
+bool signal_mask_may_be_temporary(const struct thread *thread)
 {
 	const struct syscall_call *call = &thread->syscall;
 
 	return (thread->stop.kind == STOP_SYSCALL || thread->signal) && call->rule &&
 	       call->rule->effect != EFFECT_SIGRETURN &&
 	       (thread_is_suspended(thread) || thread->syscall_phase == SYSCALL_RESTARTING ||
-		call->result == -EINTR);
+		call->result == -EINTR || g_str_has_prefix(call->rule->name ?: "", "io_"));
 }
 
 /* Any other syscall is progress, and may be one that asks for a signal. */
@@ -111,7 +110,7 @@ bool signal_mask_override(struct thread *thread)
 	if (!pace->break_ns)
 		owed_signals_send(thread);
 	if ((!pace->break_ns && !thread->unblocks_trap) || thread->stop.kind == STOP_GROUP ||
-	    may_have_temporary_mask(thread))
+	    signal_mask_may_be_temporary(thread))
 		return false;
 	if (thread->unblocks_trap && !thread_is_in_syscall(thread))
 		mask &= ~signal_bit(SIGTRAP);

@@ -28,6 +28,10 @@ bool signal_mask_awaits_return(const struct thread *thread);
 /* Whether the mask may be overridden once the handler that is running has returned. */
 bool signal_mask_may_override(const struct thread *thread);
 
+/* An interrupted ppoll or sigsuspend still has a mask of its own, which setting another would make lasting.
+ */
+bool signal_mask_may_be_temporary(const struct thread *thread);
+
 /* Just before a resume. If it returns true, the thread must stop at its syscalls. */
 bool signal_mask_override(struct thread *thread);
 

@@ -124,6 +124,12 @@ void signal_shadow_note_clone(struct process *child, const struct process *paren
 	}
 }
 
+bool signal_shadow_is_current(const struct thread *thread)
+{
+	return thread->process->is_unconfined && !thread_runs_free(thread) &&
+	       thread_space(thread)->life == SPACE_TRACED;
+}
+
 signal_mask_t signal_shadow_ignored(const struct thread *thread)
 {
 	signal_mask_t ignored = 0;

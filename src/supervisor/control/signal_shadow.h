@@ -31,6 +31,9 @@ bool signal_shadow_query(struct thread *thread, int signal, struct signal_action
 /* Learns the actions of a process that is new to us or has just called exec. */
 void signal_shadow_learn(struct thread *thread);
 
+/* Whether that would find nothing new: each change has been seen since, and none has made a filter. */
+bool signal_shadow_is_current(const struct thread *thread);
+
 /* For a new process, which has a copy of its parent's actions: follows what the clone's flags say of them. */
 void signal_shadow_note_clone(struct process *child, const struct process *parent, uint64_t flags);
 

@@ -84,7 +84,7 @@ void loading_note_stop(struct thread *thread)
 
 	if (!space->is_loading)
 		return;
-	space->is_loading = false;
+	space->is_loading = thread->process->is_unconfined = false;
 	if (thread->stop.kind == STOP_EXEC || space_is_released(space))
 		return;
 	thread->hardware_shadow_stack = SHADOW_STACK_UNASKED;

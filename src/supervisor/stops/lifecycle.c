@@ -252,7 +252,7 @@ static bool may_use_ptrace(const struct space *space)
 }
 
 /* Reads the program that a process is running, or lets it go if that cannot be traced. areas may be NULL. */
-static void load_program(struct thread *thread, GArray *areas)
+static void load_program(struct thread *thread, GArray *areas, bool has_default_actions)
 {
 	struct session *session = thread->session;
 	struct space *space = thread_space(thread);
@@ -280,7 +280,7 @@ static void load_program(struct thread *thread, GArray *areas)
 		mappings_read(thread, areas);
 		space->runs_free = !may_use_ptrace(space);
 	}
-	if (!thread_runs_free(thread))
+	if (!thread_runs_free(thread) && !has_default_actions)
 		signal_shadow_learn(thread);
 	if (!may_run_free)
 		mappings_read(thread, areas);
@@ -293,7 +293,7 @@ void lifecycle_take_over(struct thread *thread)
 	struct space *space = thread_space(thread);
 
 	space_set_life(space, SPACE_ARMING);
-	load_program(thread, NULL);
+	load_program(thread, NULL, false);
 	if (!space_is_loader(space, thread_pc(thread)))
 		binding_note_start(space);
 	arming_advance(space, placement_count_entries(space) <= ARMING_AT_ONCE_MAX ? UINT_MAX : 0);
@@ -396,6 +396,7 @@ struct thread *lifecycle_exec(struct thread *thread)
 	bool is_launch = thread->origin == ORIGIN_LAUNCH,
 	     detaches = session->options->detaches_at_exec && !is_launch;
 	signal_mask_t ignored = signal_shadow_ignored(thread);
+	bool has_default_actions = !ignored && signal_shadow_is_current(thread);
 
 	slow_path_adopt_exec(thread);
 	observer_note_exec(thread);
@@ -418,7 +419,7 @@ struct thread *lifecycle_exec(struct thread *thread)
 
 	find_home_once(thread, areas);
 	identity_report_exec(thread, is_launch);
-	load_program(thread, areas);
+	load_program(thread, areas, has_default_actions);
 	signal_shadow_note_exec(thread, ignored);
 	loading_begin(thread);
 	return thread;

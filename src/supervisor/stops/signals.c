@@ -155,7 +155,7 @@ static void deliver(struct thread *thread, siginfo_t *info)
 	}
 
 	signal_gate_close(thread, signal);
-	proc_status(thread->tid, &status);
+	handlers_read_status(thread, info, &status);
 	if (!is_raised && !((thread->blocked | status.caught) & signal_bit(signal)) &&
 	    signal_shadow_ignores(thread, signal)) {
 		status.ignored |= signal_bit(signal);

@@ -84,7 +84,7 @@ SCENARIO(abandoned)
 
 static int always_jump_out(const void *key, const void *element)
 {
-	longjmp(way_out, 1);
+	_longjmp(way_out, 1);
 }
 
 /* The calls of access have probes for their returns, and the stack position of the abandoned one. */
@@ -92,9 +92,14 @@ SCENARIO(abandoned_among_hot)
 {
 	failures();
 	callbacks();
-	REPEAT(20) {
-		if (!setjmp(way_out))
+	for (volatile int round = 0; round < 20; round++) {
+		if (setjmp(way_out) == 0) {
+			if (round < 5)
+				total += !SEARCH(always_jump_out);
+			/* By now the jump takes no stop, and no look ahead comes this far. */
+			__asm__ volatile(".rept 300\n nop\n .endr");
 			total += !SEARCH(always_jump_out);
+		}
 		REPEAT(200)
 			total += access("missing", F_OK);
 	}

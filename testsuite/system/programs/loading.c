@@ -68,7 +68,8 @@ __attribute__((noinline)) void greet(const char *name)
 #ifdef ADVISES
 /* So many functions take longer to probe than the libraries do to load. */
 __asm__(".pushsection .text\n"
-	".macro filler\n .type filler_\\@, %function\n filler_\\@: ret\n .size filler_\\@, . - filler_\\@\n .endm\n"
+	".macro filler\n .type filler_\\@, %function\n filler_\\@: ret\n .size filler_\\@, . - filler_\\@\n "
+	".endm\n"
 	".rept 20000\n filler\n .endr\n"
 	".popsection");
 

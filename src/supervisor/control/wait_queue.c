@@ -291,6 +291,14 @@ bool wait_queue_will_come(pid_t tid)
 	return waitid(P_PID, tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
 }
 
+bool wait_queue_may_stop(pid_t tid)
+{
+	siginfo_t info = { 0 };
+
+	return waitid(P_PID, tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 &&
+	       (!info.si_pid || info.si_code == CLD_TRAPPED);
+}
+
 void wait_queue_adopt(struct thread *thread)
 {
 	struct session *session = thread->session;

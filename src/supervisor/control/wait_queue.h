@@ -33,6 +33,9 @@ bool wait_queue_has_tracees(void);
 /* Whether wait has, or will have, something more to tell of tid. */
 bool wait_queue_will_come(pid_t tid);
 
+/* The same, but false if the report is of its death. Async-signal-safe. */
+bool wait_queue_may_stop(pid_t tid);
+
 /* A new thread may report before the one that made it. Queues such a report, now that the thread is known. */
 void wait_queue_adopt(struct thread *thread);
 

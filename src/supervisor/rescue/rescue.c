@@ -17,7 +17,13 @@
 #include "supervisor/observers/observer.h"
 #include "supervisor/stops/syscall_stop.h"
 
-enum { PATIENCE_US = 5000000, POLL_MS = 1, STEPS_MAX = 20000 };
+enum {
+	PATIENCE_US = 5000000,
+	STEP_PATIENCE_US = 20000,
+	POLL_MS = 1,
+	STEPS_MAX = 20000,
+	STEPPED_SYSCALLS_MAX = 10
+};
 
 #define FOR_EACH_THREAD(thread, session, iterator)                                                           \
 	for (g_hash_table_iter_init(&(iterator), (session)->threads);                                        \
@@ -33,7 +39,7 @@ static bool is_stopped(pid_t tid)
 static bool await_stop(pid_t tid, int64_t deadline_us)
 {
 	while (!is_stopped(tid)) {
-		if (!wait_queue_will_come(tid) || g_get_monotonic_time() > deadline_us)
+		if (!wait_queue_may_stop(tid) || g_get_monotonic_time() > deadline_us)
 			return false;
 		own_signals_take(signal_bit(SIGCHLD), POLL_MS, &(siginfo_t){ 0 });
 	}
@@ -131,21 +137,39 @@ static void rewind_instruction(struct thread *thread, const siginfo_t *info)
 		thread_set_pc(thread, trap);
 }
 
-static bool step(struct thread *thread)
+static enum stop_kind read_stop(pid_t tid, siginfo_t *info)
 {
-	if (!resume_thread(thread, RESUME_STEP, 0) || !await_stop(thread->tid, new_deadline()))
-		return false;
-	thread->state = THREAD_STOPPED;
-	return true;
+	return tracee_get_siginfo(tid, info) ? stop_of_siginfo(info).kind : STOP_EXITING;
 }
 
-/* Returns whether the thread is still in our code, as it is if a displaced instruction keeps faulting. */
+/* A syscall may wait for a thread that we hold. Cut short, it is restarted by the next resume. */
+static bool await_step(pid_t tid, int64_t patience_us)
+{
+	if (await_stop(tid, g_get_monotonic_time() + patience_us))
+		return true;
+	if (!tracee_interrupt(tid) || !await_stop(tid, new_deadline()))
+		return false;
+	return !tracee_has_queued_fault(tid) ||
+	       (tracee_resume(tid, RESUME_STEP, 0) && await_stop(tid, new_deadline()));
+}
+
+/* The instruction may be an exit, after which the thread will never stop again. */
+static bool step(struct thread *thread, int64_t patience_us)
+{
+	if (!resume_thread(thread, RESUME_STEP, 0) || !await_step(thread->tid, patience_us))
+		return false;
+	thread->state = THREAD_STOPPED;
+	return read_stop(thread->tid, &(siginfo_t){ 0 }) != STOP_EXITING;
+}
+
+/* Returns whether the thread is still in our code, as it is if an instruction there keeps faulting or
+ * waiting. */
 static bool step_out(struct thread *thread)
 {
 	const struct space *space = thread_space(thread);
 	address_t buffer = logged_state(thread).buffer;
 
-	for (unsigned steps = 0; steps < STEPS_MAX; steps++) {
+	for (unsigned steps = 0, syscalls = 0; steps < STEPS_MAX; steps++) {
 		address_t onward =
 			slow_path_skip_hook(thread)
 				?: restore_way_out(space->undo, &space->memory, buffer, thread_pc(thread));
@@ -155,8 +179,9 @@ static bool step_out(struct thread *thread)
 		if (!restore_is_ours(space->undo, thread_pc(thread)))
 			return false;
 		tracee_set_blocked(thread->tid, ~instruction_signals());
-		if (!step(thread))
+		if (syscalls == STEPPED_SYSCALLS_MAX || !step(thread, STEP_PATIENCE_US))
 			break;
+		syscalls += (int32_t)thread_get(thread, thread_arch(thread)->registers.syscall_pending) >= 0;
 	}
 	return true;
 }
@@ -178,7 +203,7 @@ static void close_memfd(struct thread *thread, const struct saved_context *conte
 	thread_set(thread, layout->syscall_number, syscall_number(arch->syscalls, "close"));
 	thread_set(thread, layout->syscall_arguments[0], fd);
 	tracee_set_blocked(thread->tid, ~instruction_signals());
-	if (step(thread))
+	if (step(thread, PATIENCE_US))
 		thread_set_all(thread, &saved);
 }
 
@@ -224,8 +249,7 @@ static bool handle_stop(struct thread *thread)
 {
 	struct syscall_stop call;
 	siginfo_t info;
-	enum stop_kind kind =
-		tracee_get_siginfo(thread->tid, &info) ? stop_of_siginfo(&info).kind : STOP_EXITING;
+	enum stop_kind kind = read_stop(thread->tid, &info);
 
 	thread->state = THREAD_STOPPED;
 	if (kind == STOP_EXITING || kind == STOP_EXEC) {
@@ -256,7 +280,7 @@ static bool release_stopped(struct session *session)
 	FOR_EACH_THREAD (thread, session, threads) {
 		if (thread->state == THREAD_EXITING)
 			continue;
-		if (is_stopped(thread->tid) ? handle_stop(thread) : !wait_queue_will_come(thread->tid))
+		if (is_stopped(thread->tid) ? handle_stop(thread) : !wait_queue_may_stop(thread->tid))
 			thread->state = THREAD_EXITING;
 		else
 			is_done = false;

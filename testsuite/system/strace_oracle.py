@@ -75,13 +75,20 @@ def line_of(call):
     return f"{call.enter['name']}({', '.join(call.texts)}) = {result}"
 
 
+def by_birth(ids):
+    """Thread ids wrap around, so the oldest of a run is the one that all the others follow most closely."""
+    limit = int(Path("/proc/sys/kernel/pid_max").read_text())
+    oldest = min(ids, key=lambda first: max((tid - first) % limit for tid in ids), default=0)
+    return sorted(ids, key=lambda tid: (tid - oldest) % limit)
+
+
 def lines_by_thread(tool, *arguments, **options):
     """The lines of each thread in turn, and the threads' ids."""
     prefix = f"strace-{next(SERIAL)}"
     result = run(*tool, "-ff", "-a0", "-qq", "-o", Path(prefix).resolve(), *arguments, **options)
     files = {int(path.suffix[1:]): path for path in Path().glob(prefix + ".*")}
     assert files, result.stderr
-    return [line for _, path in sorted(files.items()) for line in path.read_text().splitlines()], list(files)
+    return [line for tid in by_birth(files) for line in files[tid].read_text().splitlines()], list(files)
 
 
 strace_lines = functools.partial(lines_by_thread, [STRACE])
@@ -96,8 +103,10 @@ def calls_alone(lines):
 def tracer_lines(tracer, *arguments, **options):
     """As strace_lines, from the tracer's own JSON."""
     calls = tracer.trace("-f", "-e", "trace=all", *arguments, **options).calls()
-    calls.sort(key=lambda call: call.enter["tid"])
-    return [line_of(call) for call in calls], {call.enter["tid"] for call in calls}
+    ids = {call.enter["tid"] for call in calls}
+    order = by_birth(ids)
+    calls.sort(key=lambda call: order.index(call.enter["tid"]))
+    return [line_of(call) for call in calls], ids
 
 
 def may_trim(line):

@@ -3,8 +3,8 @@
  * the stop itself, above all in a virtual machine. But a spin pays only if the program has a CPU of its own:
  *
  *   - A spin is short, unless no other task has wanted the supervisor's CPU of late.
- *   - If spins keep ending with no stop, one is tried just now and then. A short one counts only on a busy
- * machine.
+ *   - If spins keep ending with no stop, one is tried just now and then.
+ *   - A short spin counts as such a failure only on a busy machine.
  */
 #pragma once
 

@@ -284,19 +284,22 @@ bool wait_queue_has_tracees(void)
 	return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
 }
 
+/* Looks at the next report of tid, and leaves it. si_pid is 0 if there is none yet. */
+static bool peek(pid_t tid, siginfo_t *info)
+{
+	return waitid(P_PID, tid, info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+}
+
 bool wait_queue_will_come(pid_t tid)
 {
-	siginfo_t info;
-
-	return waitid(P_PID, tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+	return peek(tid, &(siginfo_t){ 0 });
 }
 
 bool wait_queue_may_stop(pid_t tid)
 {
 	siginfo_t info = { 0 };
 
-	return waitid(P_PID, tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 &&
-	       (!info.si_pid || info.si_code == CLD_TRAPPED);
+	return peek(tid, &info) && (!info.si_pid || info.si_code == CLD_TRAPPED);
 }
 
 void wait_queue_adopt(struct thread *thread)

@@ -17,7 +17,7 @@
 enum {
 	BRIEF_RECORDS = 4096,
 	AHEAD_RECORDS = 128,
-	AHEAD_RINGS = 8,
+	AHEAD_LOOKS = 8,       /* at rings and at spaces */
 	SAMPLE_MIN = 32 << 10, /* a reading of fewer bytes is not timed */
 };
 
@@ -405,13 +405,13 @@ static bool is_behind_writer(const struct ring *ring)
 
 bool drain_ahead(struct session *session)
 {
-	unsigned looks = session->observers ? 0 : AHEAD_RINGS;
+	int looks = session->observers ? 0 : AHEAD_LOOKS;
 
-	for (GList *link = session->agent_spaces; link && looks; link = link->next, looks -= !!looks) {
+	for (GList *link = session->agent_spaces; link && looks > 0; link = link->next, looks--) {
 		struct space *space = link->data;
 		const GPtrArray *rings = space->agent->active;
 
-		for (unsigned i = 0; i < rings->len && looks; i++, looks--) {
+		for (unsigned i = 0; i < rings->len && looks > 0; i++, looks--) {
 			if (is_behind_writer(rings->pdata[i]))
 				return drain_up_to(space, AHEAD_RECORDS) != DRAINED_NOTHING;
 		}

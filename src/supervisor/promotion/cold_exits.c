@@ -58,7 +58,6 @@ static enum cold_state add_exit(struct thread *thread, address_t address)
 static void place(struct thread *thread, const struct probe *entry, struct role *role)
 {
 	struct space *space = thread_space(thread);
-	g_autoptr(GArray) exits = g_array_new(false, false, sizeof(address_t));
 
 	if (role->cold.state != COLD_UNTRIED || role->cold.callers < CALLERS_MIN + role->cold.exit_count ||
 	    !is_suitable(space, role->callee))
@@ -70,6 +69,7 @@ static void place(struct thread *thread, const struct probe *entry, struct role 
 	if (range_contains(role->owner.range, function))
 		return;
 
+	g_autoptr(GArray) exits = g_array_new(false, false, sizeof(address_t));
 	enum cold_state state =
 		exits_find_on_one_stack(space, function, exits) && exits->len && exits->len <= EXITS_MAX
 			? COLD_SERVED

@@ -16,7 +16,7 @@
 #include "values/capture/python.h"
 
 enum {
-	SITES_MAX = 1 << 17,
+	SITES_MAX = 1 << 18,
 	PLANS_SIZE = 4 << 20,
 	WATCHED_BITS = 18,
 	EXIT_MARK_BITS = 14,

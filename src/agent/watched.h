@@ -59,6 +59,18 @@ static inline uint64_t watched_find(const uint64_t *slots, uint32_t mask, uint64
 	return 0;
 }
 
+/* The slot that holds key, or NULL. */
+static inline uint64_t *watched_slot(uint64_t *slots, uint32_t mask, uint64_t key)
+{
+	for (unsigned attempt = 0; attempt < WATCHED_PROBES_MAX; attempt++) {
+		uint64_t *slot = &slots[watched_index(mask, key, attempt)];
+
+		if ((*slot & ~WATCHED_NEVER) == key)
+			return slot;
+	}
+	return NULL;
+}
+
 /* Returns the slot that it has taken. NULL if it was there already, or has found none. */
 static inline uint64_t *watched_add(uint64_t *slots, uint32_t mask, uint64_t entry)
 {

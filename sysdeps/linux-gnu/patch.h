@@ -79,9 +79,13 @@ struct window_layout {
 	address_t relay;     /* where the jump to the stub is, if room has only a short jump to it; else 0 */
 };
 
+struct patch_window {
+	struct range claim; /* every byte that it takes */
+	struct window_layout layout;
+};
+
 struct patch_plan {
-	struct range windows[PATCH_WINDOWS_MAX]; /* every byte that it claims; the first holds the site */
-	struct window_layout layouts[PATCH_WINDOWS_MAX];
+	struct patch_window windows[PATCH_WINDOWS_MAX]; /* the first holds the site */
 	size_t window_count;
 };
 

@@ -99,8 +99,8 @@ START_TEST(a_site_needs_only_its_own_instruction)
 	ck_assert_pstr_eq(
 		patch(&(struct bench){ { CBZ_AFTER_NEXT, ADD, A64_RET }, .site = 1 }, STUB, &plan, &code),
 		NULL);
-	ck_assert(plan.window_count == 1 && plan.windows[0].start == START + 4 &&
-		  plan.windows[0].end == START + 8);
+	ck_assert(plan.window_count == 1 && plan.windows[0].claim.start == START + 4 &&
+		  plan.windows[0].claim.end == START + 8);
 	expect_jump(instruction_at(code.windows[0], START + 4, 0), STUB);
 	ck_assert_uint_eq(stub->len, 12);
 	ck_assert(!memcmp(stub->data, (uint32_t[]){ HOOK, ADD }, 8));
@@ -127,7 +127,7 @@ START_TEST(a_landing_pad_stays_and_the_jump_follows_it)
 
 	ck_assert_pstr_eq(patch(&(struct bench){ .words = { BTI_J, ADD, A64_RET } }, STUB, &plan, &code),
 			  NULL);
-	ck_assert(plan.windows[0].end == START + 8 && plan.layouts[0].room.start == START + 4);
+	ck_assert(plan.windows[0].claim.end == START + 8 && plan.windows[0].layout.room.start == START + 4);
 	ck_assert_uint_eq(instruction_at(code.windows[0], START, 0).word, BTI_J);
 	expect_jump(instruction_at(code.windows[0], START, 1), STUB);
 	ck_assert(!memcmp(stub->data, (uint32_t[]){ HOOK, BTI_J, ADD }, 12));

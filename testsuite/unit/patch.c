@@ -62,7 +62,7 @@ static struct code original_at(address_t address)
 static bool is_in_window(address_t address)
 {
 	for (size_t i = 0; i < bench.plan.window_count; i++)
-		if (range_contains(bench.plan.windows[i], address))
+		if (range_contains(bench.plan.windows[i].claim, address))
 			return true;
 	return false;
 }
@@ -144,7 +144,7 @@ static void run_fixture(struct run *run, int argument)
 	memset(run, 0, sizeof(*run));
 	memcpy(memory, fixture_bytes, fixture_bytes_end - fixture_bytes);
 	for (size_t i = 0; i < bench.plan.window_count; i++) {
-		struct range window = bench.plan.windows[i];
+		struct range window = bench.plan.windows[i].claim;
 
 		memcpy(memory + (window.start - FIXTURE_BASE), bench.patch.windows[i],
 		       window.end - window.start);
@@ -269,12 +269,13 @@ static const char *bench_patch(void)
 static unsigned outcome(void)
 {
 	const struct patch_plan *plan = &bench.plan;
-	size_t size = plan->windows[0].end - plan->windows[0].start;
+	size_t size = plan->windows[0].claim.end - plan->windows[0].claim.start;
 
 	if (!plan->window_count)
 		return REFUSED;
-	if (plan->layouts[0].relay)
-		return plan->layouts[1].moved_end == plan->windows[1].start ? BY_PADDING : BY_RUN;
+	if (plan->windows[0].layout.relay)
+		return plan->windows[1].layout.moved_end == plan->windows[1].claim.start ? BY_PADDING
+											 : BY_RUN;
 	if (plan->window_count > 1)
 		return BY_REDIRECTION;
 	return bench.patch.windows[0][size - 5] == 0xe8 ? BY_CALL : BY_JUMP;
@@ -387,7 +388,7 @@ START_TEST(endbr_and_syscall_stay_in_place)
 
 	bench_open_named("plain_syscall");
 	ck_assert_ptr_null(bench_patch());
-	ck_assert_uint_eq(bench.plan.windows[0].end, bench.request.site + 2);
+	ck_assert_uint_eq(bench.plan.windows[0].claim.end, bench.request.site + 2);
 	ck_assert_mem_eq(bench.patch.windows[0] + 5, "\x0f\x05", 2);
 	bench_close();
 }
@@ -412,10 +413,10 @@ START_TEST(taken_bytes_are_not_borrowed)
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
 		bench_open_named(names[i]);
 		ck_assert_ptr_null(bench_patch());
-		bench.taken = bench.plan.windows[1];
+		bench.taken = bench.plan.windows[1].claim;
 		bench_patch();
 		for (size_t j = 0; j < bench.plan.window_count; j++)
-			ck_assert(!range_overlaps(bench.plan.windows[j], bench.taken));
+			ck_assert(!range_overlaps(bench.plan.windows[j].claim, bench.taken));
 		bench_close();
 	}
 }

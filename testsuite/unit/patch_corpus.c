@@ -137,7 +137,7 @@ static void move_instruction(struct corpus *corpus, const struct line *line)
 static bool plan_has(const struct patch_plan *plan, address_t address)
 {
 	for (size_t i = 0; i < plan->window_count; i++)
-		if (range_contains(plan->windows[i], address))
+		if (range_contains(plan->windows[i].claim, address))
 			return true;
 	return false;
 }
@@ -145,8 +145,8 @@ static bool plan_has(const struct patch_plan *plan, address_t address)
 /* Only moved branches may lead to a changed byte, unless that starts the window. The rest must be dead. */
 static void check_window(const struct corpus *corpus, const struct patch_plan *plan, size_t index)
 {
-	struct range window = plan->windows[index];
-	const struct window_layout *layout = &plan->layouts[index];
+	struct range window = plan->windows[index].claim;
+	const struct window_layout *layout = &plan->windows[index].layout;
 	const struct line *line = listing_find(&corpus->listing, window.start + 1) - 1;
 	bool has_code = layout->moved_end > window.start;
 
@@ -177,7 +177,7 @@ static address_t stub_entry(const struct patch_code *code, address_t base, addre
 static bool is_inside(const struct patch_plan *plan, address_t address)
 {
 	for (size_t i = 0; i < plan->window_count; i++)
-		if (address > plan->windows[i].start && address < plan->windows[i].end)
+		if (address > plan->windows[i].claim.start && address < plan->windows[i].claim.end)
 			return true;
 	return false;
 }
@@ -185,9 +185,9 @@ static bool is_inside(const struct patch_plan *plan, address_t address)
 static void add_window_copies(struct corpus *corpus, const struct patch_plan *plan, size_t index,
 			      const struct patch_code *code, address_t base, size_t *point)
 {
-	address_t end = plan->layouts[index].moved_end;
+	address_t end = plan->windows[index].layout.moved_end;
 
-	for (const struct line *line = listing_find(&corpus->listing, plan->windows[index].start);
+	for (const struct line *line = listing_find(&corpus->listing, plan->windows[index].claim.start);
 	     line->address < end; line++) {
 		const struct stub_safepoint *points = (const struct stub_safepoint *)code->points->data;
 		bool is_last = line[1].address == end;
@@ -224,7 +224,7 @@ static bool patch_site(struct corpus *corpus, struct specimen_site site)
 
 	if (x86_64_isa.patcher->plan(&request, &plan))
 		return false;
-	REQUIRE(range_contains(plan.windows[0], site.address) &&
+	REQUIRE(range_contains(plan.windows[0].claim, site.address) &&
 			x86_64_isa.patcher->assemble(&request, &plan, base,
 						     &(struct stub_hooks){ emit_nothing, NULL }, &code),
 		listing_find(&corpus->listing, site.address));

@@ -45,13 +45,13 @@ static bool emit_nothing(void *context, address_t original, GByteArray *stub, ad
 static bool is_sane(const struct patch_plan *plan, struct range code)
 {
 	for (size_t i = 0; i < plan->window_count; i++) {
-		struct range window = plan->windows[i];
+		struct range window = plan->windows[i].claim;
 
 		if (window.start < code.start || window.end > code.end ||
 		    window.end - window.start > PATCH_WINDOW_SIZE_MAX)
 			return false;
 		for (size_t j = 0; j < i; j++)
-			if (range_overlaps(window, plan->windows[j]))
+			if (range_overlaps(window, plan->windows[j].claim))
 				return false;
 	}
 	return true;

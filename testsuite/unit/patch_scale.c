@@ -96,7 +96,9 @@ static size_t plan_size(struct subject *subject, address_t site)
 	struct patch_plan plan;
 
 	subject->lookups = 0;
-	return x86_64_isa.patcher->plan(&request, &plan) ? 0 : plan.windows[0].end - plan.windows[0].start;
+	return x86_64_isa.patcher->plan(&request, &plan)
+		       ? 0
+		       : plan.windows[0].claim.end - plan.windows[0].claim.start;
 }
 
 START_TEST(each_plan_looks_only_at_what_is_near)

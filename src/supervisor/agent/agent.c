@@ -33,6 +33,7 @@ static struct agent *agent_with(struct table_contents *contents)
 	agent->segments = g_ptr_array_new_with_free_func(segment_free);
 	agent->rings = g_ptr_array_new_with_free_func(ring_free);
 	agent->tiny_sites = g_array_new(false, false, sizeof(uint32_t));
+	agent->stray_returns = g_hash_table_new(NULL, NULL);
 	agent->active = g_ptr_array_new();
 	return agent;
 }
@@ -100,6 +101,7 @@ void agent_free(struct agent *agent)
 {
 	g_ptr_array_unref(agent->segments);
 	g_array_unref(agent->tiny_sites);
+	g_hash_table_unref(agent->stray_returns);
 	g_ptr_array_unref(agent->active);
 	g_ptr_array_unref(agent->rings);
 	replace_contents(agent, NULL);

@@ -46,6 +46,7 @@ struct known_hook_site {
 	struct callee *valued; /* the same for one with values */
 	address_t address;
 	uint32_t quick_calls; /* rises with each leaf call that is about as short as a hook, and else falls */
+	uint32_t stray_hits;  /* of a return that is a guess: those that ended no call */
 	struct role role;     /* role.next is landing, or NULL */
 	address_t hook, resume; /* in the stub */
 	struct patch *patch;	/* NULL once its module is unloaded */
@@ -88,6 +89,7 @@ struct agent {
 	GPtrArray *active;   /* those that are not parked: see buffers.h */
 	unsigned first_free; /* no ring before this one is free */
 	struct backlog backlog;
+	GHashTable *stray_returns;	 /* their addresses: see stray_returns.h */
 	GArray *tiny_sites;		 /* their numbers: see counting.h */
 	address_t ways_on[DIRECT_KINDS]; /* what its direct syscalls hold */
 	bool has_parked;

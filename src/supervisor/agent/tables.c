@@ -241,6 +241,13 @@ bool tables_add_site(struct space *space, struct patch *patch, address_t address
 	return true;
 }
 
+bool tables_have_much_room(const struct space *space)
+{
+	const struct table_contents *contents = space->agent->contents;
+
+	return contents->next_site < SITES_MAX / 2 && contents->plans_used < PLANS_SIZE / 2;
+}
+
 void tables_drop_sites(struct space *space, struct range range)
 {
 	struct agent *agent = space->agent;
@@ -382,6 +389,20 @@ void tables_unwatch(struct space *space, struct range range)
 			put_watched(space, &contents->watched[i], 1);
 		}
 	}
+}
+
+void tables_unwatch_return(struct space *space, address_t address)
+{
+	struct table_contents *contents = own_contents(space);
+	uint64_t *slot = contents->watched ? watched_slot(contents->watched, contents->watched_mask,
+							  address | WATCHED_RETURN)
+					   : NULL;
+
+	if (!slot)
+		return;
+	*slot = WATCHED_REMOVED;
+	contents->watched_count--;
+	put_watched(space, slot, 1);
 }
 
 static struct range pages_of(const struct mapping *mapping)

@@ -24,6 +24,7 @@ void tables_learn_syscall(struct space *space, const struct syscall_rule *rule, 
 void tables_watch(struct space *space, uint64_t entry);
 void tables_flush_watched(const struct space *space);
 void tables_unwatch(struct space *space, struct range range);
+void tables_unwatch_return(struct space *space, address_t address);
 
 /* Whether the agent can make some or all uses of a syscall. */
 bool tables_may_pass(const struct syscall_rule *rule);
@@ -39,3 +40,6 @@ void tables_update(struct space *space);
 
 /* Gives the agent the plans that a callee has got by loading deferred types, if it still has older ones. */
 void tables_renew_plans(struct space *space, const struct callee *callee);
+
+/* Whether less than half of them is in use. */
+bool tables_have_much_room(const struct space *space);

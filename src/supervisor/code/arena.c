@@ -164,7 +164,7 @@ static struct range reach_of(const struct space *space, const struct mapping *ma
  * may mean to fill again. Failing that, the far end of a gap above, which leaves the heap the most room to
  * grow. A 32-bit program has no room to spare, so it gets the lowest gap, which splits no large one.
  */
-static address_t choose_address(pid_t tid, const struct mapping *mapping, struct range reach)
+static address_t choose_address(pid_t tid, const struct mapping *mapping, struct range reach, size_t size)
 {
 	g_autoptr(GArray) areas = proc_mappings(tid);
 	address_t floor = memory_page_down(
@@ -178,25 +178,31 @@ static address_t choose_address(pid_t tid, const struct mapping *mapping, struct
 		address_t start = MAX(gap_start, floor);
 		address_t end = memory_page_down(MIN(area->range.start, reach.end));
 
-		if (start + ARENA_SIZE <= end && strcmp(area->path, "[stack]") != 0)
-			return area->range.start <= mapping->range.start ? start : end - ARENA_SIZE;
+		if (start + size <= end && strcmp(area->path, "[stack]") != 0)
+			return area->range.start <= mapping->range.start ? start : end - size;
 		gap_start = area->range.end;
 	}
 	return 0;
 }
 
-static address_t grow(struct thread *thread, const struct mapping *mapping, struct range reach)
+address_t arena_reserve(struct thread *thread, const struct mapping *mapping, size_t size)
 {
-	address_t start = choose_address(thread->tid, mapping, reach);
 	struct remote_syscalls remote;
 
-	if (!start || !context_can_be_saved(thread))
+	size = memory_page_up(MAX(size, ARENA_SIZE));
+
+	address_t start =
+		context_can_be_saved(thread)
+			? choose_address(thread->tid, mapping, reach_of(thread_space(thread), mapping), size)
+			: 0;
+
+	if (!start)
 		return 0;
 	remote_begin(&remote, thread);
-	start = arena_map(&remote, start, ARENA_SIZE);
+	start = arena_map(&remote, start, size);
 	remote_end(&remote);
 	if (start) {
-		struct arena arena = { { start, start + ARENA_SIZE },
+		struct arena arena = { { start, start + size },
 				       start,
 				       g_array_new(false, false, sizeof(struct safepoint)) };
 
@@ -218,7 +224,7 @@ address_t arena_find_room(struct thread *thread, const struct mapping *mapping, 
 		    arena->free + size <= arena->range.end)
 			return arena->free;
 	}
-	return thread->is_asking ? 0 : grow(thread, mapping, reach);
+	return arena_reserve(thread, mapping, size);
 }
 
 bool arena_fill(struct space *space, struct code code, const struct safepoint *points, size_t point_count)

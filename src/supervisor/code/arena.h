@@ -24,6 +24,9 @@ GArray *arenas_new(void);
  * more. */
 address_t arena_find_room(struct thread *thread, const struct mapping *mapping, size_t size);
 
+/* The same, but it always maps more. */
+address_t arena_reserve(struct thread *thread, const struct mapping *mapping, size_t size);
+
 /* Writes code at an address that arena_find_room() has just returned. Its safepoints must be in order. */
 bool arena_fill(struct space *space, struct code code, const struct safepoint *points, size_t point_count);
 

@@ -100,26 +100,26 @@ static bool is_copied(const struct space *space, struct range window, address_t 
 	       memory_peek(&space->memory, window.start, here, size) && !memcmp(here, there, size);
 }
 
-static void mend_windows(const struct space *space, const struct patch_plan *plan, address_t distance)
+static void mend_windows(const struct space *space, const struct patch *patch, address_t distance)
 {
-	for (const struct range *window = plan->windows; window < plan->windows + plan->window_count;
-	     window++) {
+	for (size_t i = 0; i < patch->window_count; i++) {
+		struct range window = patch->windows[i].claim;
 		uint8_t original[PATCH_WINDOW_SIZE_MAX];
-		size_t size = text_read(&space->text, window->start, original, window->end - window->start);
+		size_t size = text_read(&space->text, window.start, original, window.end - window.start);
 
-		if (is_copied(space, *window, distance))
-			memory_poke(&space->memory, window->start + distance, original, size);
+		if (is_copied(space, window, distance))
+			memory_poke(&space->memory, window.start + distance, original, size);
 	}
 }
 
 /* A copied jump is relative, so it misses its stub by as much as the copy is away from the original. */
-static bool mend_jump(struct thread *thread, const struct patch_plan *plan, size_t index)
+static bool mend_jump(struct thread *thread, const struct patch *patch, size_t index)
 {
 	struct space *space = thread_space(thread);
-	const struct window_layout *layout = &plan->layouts[index];
+	const struct window_layout *layout = &patch->windows[index].layout;
 	uint8_t bytes[INSTRUCTION_MAX];
-	struct code code = { layout->relay ?: MAX(layout->room.start, plan->windows[index].start), bytes,
-			     sizeof bytes };
+	struct code code = { layout->relay ?: MAX(layout->room.start, patch->windows[index].claim.start),
+			     bytes, sizeof bytes };
 	struct instruction jump;
 
 	if (!memory_peek(&space->memory, code.address, bytes, sizeof bytes) ||
@@ -128,11 +128,11 @@ static bool mend_jump(struct thread *thread, const struct patch_plan *plan, size
 	address_t distance = thread_pc(thread) - jump.target;
 	unsigned sp = space->arch->registers.sp;
 
-	if (!distance || !is_copied(space, plan->windows[index], distance))
+	if (!distance || !is_copied(space, patch->windows[index].claim, distance))
 		return false;
-	mend_windows(space, plan, distance);
+	mend_windows(space, patch, distance);
 	note_mended(space, code.address);
-	thread_set_pc(thread, plan->windows[index].start + distance);
+	thread_set_pc(thread, patch->windows[index].claim.start + distance);
 	if (jump.flow == FLOW_CALL)
 		thread_set(thread, sp, thread_get(thread, sp) + space->arch->call_pushes);
 	return true;
@@ -145,8 +145,8 @@ static bool mend_any_jump(struct thread *thread)
 	for (unsigned i = 0; i < patches->len; i++) {
 		const struct patch *patch = patches->pdata[i];
 
-		for (size_t j = 0; patch->is_applied && j < patch->plan.window_count; j++) {
-			if (mend_jump(thread, &patch->plan, j))
+		for (size_t j = 0; patch->is_applied && j < patch->window_count; j++) {
+			if (mend_jump(thread, patch, j))
 				return true;
 		}
 	}

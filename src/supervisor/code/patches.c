@@ -3,13 +3,28 @@
 #include <inttypes.h>
 
 #include "supervisor/control/wait_queue.h"
+#include "supervisor/objects/leftovers.h"
 
 enum { BLOCK_SIZE = 64 }; /* the index has a list of patches for each block of code */
 
+static size_t size_of_patch(size_t window_count)
+{
+	return sizeof(struct patch) + window_count * sizeof(struct patch_window);
+}
+
+struct patch *patch_new(const struct patch_plan *plan, address_t syscall)
+{
+	struct patch *patch = g_malloc(size_of_patch(plan->window_count));
+
+	*patch = (struct patch){ .syscall = syscall, .window_count = plan->window_count };
+	memcpy(patch->windows, plan->windows, plan->window_count * sizeof *plan->windows);
+	return patch;
+}
+
 static bool overlaps(const struct patch *patch, struct range range)
 {
-	for (size_t i = 0; i < patch->plan.window_count; i++) {
-		if (range_overlaps(patch->plan.windows[i], range))
+	for (size_t i = 0; i < patch->window_count; i++) {
+		if (range_overlaps(patch->windows[i].claim, range))
 			return true;
 	}
 	return false;
@@ -26,8 +41,8 @@ struct address_map *patches_new_index(void)
 
 static void update_index(struct space *space, struct patch *patch)
 {
-	for (size_t i = 0; i < patch->plan.window_count; i++) {
-		FOR_EACH_BLOCK (block, patch->plan.windows[i]) {
+	for (size_t i = 0; i < patch->window_count; i++) {
+		FOR_EACH_BLOCK (block, patch->windows[i].claim) {
 			GSList *list = address_map_find(space->patched, block);
 
 			address_map_set(space->patched, block,
@@ -55,8 +70,8 @@ bool patch_claims(const struct patch *patch, address_t address)
 
 bool patch_is_inside(const struct patch *patch, address_t address)
 {
-	for (size_t i = 0; i < patch->plan.window_count; i++) {
-		if (address > patch->plan.windows[i].start && address < patch->plan.windows[i].end)
+	for (size_t i = 0; i < patch->window_count; i++) {
+		if (address > patch->windows[i].claim.start && address < patch->windows[i].claim.end)
 			return address != patch->syscall;
 	}
 	return false;
@@ -66,11 +81,11 @@ address_t patch_relayed(const struct space *space, address_t address)
 {
 	const struct patch *patch = patch_at(space, address);
 
-	for (size_t i = 0; patch && i < patch->plan.window_count; i++) {
-		const struct window_layout *layout = &patch->plan.layouts[i];
+	for (size_t i = 0; patch && i < patch->window_count; i++) {
+		const struct window_layout *layout = &patch->windows[i].layout;
 
 		if (address == layout->relay || address == layout->room.start)
-			return patch->plan.windows[i].start;
+			return patch->windows[i].claim.start;
 	}
 	return 0;
 }
@@ -87,9 +102,9 @@ void patch_leave_relay(struct thread *thread)
 void patch_apply(struct space *space, struct patch *patch, const struct patch_code *code)
 {
 	patch->is_applied = true;
-	patch->undo = undo_add_patch(undo_code_of(space->undo), &patch->plan);
-	for (size_t i = 0; i < patch->plan.window_count; i++) {
-		struct range window = patch->plan.windows[i];
+	patch->undo = undo_add_patch(undo_code_of(space->undo), patch->windows, patch->window_count);
+	for (size_t i = 0; i < patch->window_count; i++) {
+		struct range window = patch->windows[i].claim;
 
 		text_write(&space->text, window.start, code->windows[i], window.end - window.start);
 	}
@@ -97,7 +112,7 @@ void patch_apply(struct space *space, struct patch *patch, const struct patch_co
 }
 
 /* A thread whose trap is still queued stands just past it, which is no place in a patch. */
-static void halt_outside_relays(struct space *space)
+void patches_halt(struct space *space)
 {
 	wait_queue_halt(space->session, space);
 	for (GList *link = space->threads.head; link; link = link->next) {
@@ -118,10 +133,10 @@ static void forget(struct space *space, struct patch *patch)
 
 static void revert(struct space *space, struct patch *patch)
 {
-	DEBUG_LOG(space->session, 0, "jump at %#" PRIx64 " is taken back", patch->plan.windows[0].start);
+	DEBUG_LOG(space->session, 0, "jump at %#" PRIx64 " is taken back", patch->windows[0].claim.start);
 	forget(space, patch);
-	for (size_t i = 0; i < patch->plan.window_count; i++) {
-		struct range window = patch->plan.windows[i];
+	for (size_t i = 0; i < patch->window_count; i++) {
+		struct range window = patch->windows[i].claim;
 
 		text_revert(&space->text, window);
 		for (address_t address = window.start; address < window.end; address++) {
@@ -138,20 +153,31 @@ static void revert(struct space *space, struct patch *patch)
 
 void patch_remove(struct space *space, struct patch *patch)
 {
-	halt_outside_relays(space);
+	patches_halt(space);
 	revert(space, patch);
 	text_flush(&space->text);
 }
 
 void patches_remove_all(struct space *space)
 {
-	halt_outside_relays(space);
+	patches_halt(space);
 	for (unsigned i = 0; i < space->patches->len; i++) {
 		struct patch *patch = space->patches->pdata[i];
 
 		if (patch->is_applied)
 			revert(space, patch);
 	}
+}
+
+void patches_forget_all(struct space *space)
+{
+	if (!space->patched->count)
+		return;
+	space_own_code(space);
+	for (unsigned i = 0; i < space->patches->len; i++)
+		((struct patch *)space->patches->pdata[i])->is_applied = false;
+	undo_forget_patches(undo_code_of(space->undo));
+	leftovers_add(space->session, address_map_steal_all(space->patched));
 }
 
 void patches_remove_in(struct space *space, struct range range)
@@ -164,7 +190,7 @@ void patches_remove_in(struct space *space, struct range range)
 		if (!patch->is_applied || !overlaps(patch, range))
 			continue;
 		if (!is_halted)
-			halt_outside_relays(space);
+			patches_halt(space);
 		is_halted = true;
 		revert(space, patch);
 	}
@@ -180,11 +206,12 @@ void patches_duplicate(struct space *space)
 	for (unsigned i = 0; i < originals->len; i++) {
 		struct patch *patch = originals->pdata[i];
 
-		patch->twin = g_memdup2(patch, sizeof *patch);
+		patch->twin = g_memdup2(patch, size_of_patch(patch->window_count));
 		g_ptr_array_add(space->patches, patch->twin);
 		if (!patch->is_applied)
 			continue;
-		patch->twin->undo = undo_add_patch(undo_code_of(space->undo), &patch->plan);
+		patch->twin->undo =
+			undo_add_patch(undo_code_of(space->undo), patch->windows, patch->window_count);
 		update_index(space, patch->twin);
 	}
 }

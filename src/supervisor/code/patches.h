@@ -7,13 +7,17 @@
 
 /* It is kept after its removal, for as long as its module, since threads may still be in its stub. */
 struct patch {
-	struct patch_plan plan;
 	address_t syscall;		 /* the instruction that ends its first window, or 0 */
 	uint32_t first_site, site_count; /* the agent's numbers for its hooks */
 	bool is_applied;
+	bool is_unmet;		 /* the warm-up has made it, before any thread came there */
 	struct patch *twin;	 /* its latest duplicate */
 	struct undo_patch *undo; /* while it is applied */
+	size_t window_count;
+	struct patch_window windows[];
 };
+
+struct patch *patch_new(const struct patch_plan *plan, address_t syscall);
 
 /* For a space's applied patches. */
 struct address_map *patches_new_index(void);
@@ -51,6 +55,13 @@ void patches_remove_all(struct space *space);
 
 /* The same for those that have any bytes in range. */
 void patches_remove_in(struct space *space, struct range range);
+
+/*
+ * A quicker way to be rid of all of them, for a caller that restores whole pages in between. The first halts
+ * every thread, at a place from which it can go on in the original code.
+ */
+void patches_halt(struct space *space);
+void patches_forget_all(struct space *space);
 
 /* Gives the space copies of the patches that it has been sharing. Each original's patch_twin() is then its
  * copy. */

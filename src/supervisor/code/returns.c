@@ -29,6 +29,18 @@ bool returns_watch(struct space *space, address_t address)
 	return is_watched;
 }
 
+static void note_if_awaited(void *address, struct stack *stack, struct call_frame *frame)
+{
+	if (frame->return_address == *(address_t *)address)
+		*(address_t *)address = 0;
+}
+
+bool returns_is_awaited(struct space *space, address_t address)
+{
+	threads_each_frame(space, note_if_awaited, &address);
+	return !address;
+}
+
 static bool add_exits(struct space *space, address_t entry)
 {
 	static const struct role leaving = { .kind = ROLE_EXIT };

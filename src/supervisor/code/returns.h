@@ -6,6 +6,9 @@
 /* Sees to it that a return to address will be noticed. False if it cannot be. */
 bool returns_watch(struct space *space, address_t address);
 
+/* Whether an open call is to return there. */
+bool returns_is_awaited(struct space *space, address_t address);
+
 /*
  * For a call that role opens at entry, and whose return address cannot be probed: sees to it that the
  * function's own return will be noticed. False if it cannot be.

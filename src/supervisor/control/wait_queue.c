@@ -389,6 +389,8 @@ void wait_queue_halt(struct session *session, struct space *space)
 {
 	uint64_t patience_ns = HALT_PATIENCE_NS;
 
+	if (space->is_held_asleep)
+		return;
 	for (GList *link = space->threads.head; link; link = link->next) {
 		struct thread *thread = link->data;
 
@@ -408,6 +410,34 @@ void wait_queue_halt(struct session *session, struct space *space)
 			patience_ns = HALT_PATIENCE_NS / 100;
 		}
 	}
+}
+
+static bool is_in_syscall(const struct thread *thread)
+{
+	if (thread->state == THREAD_STOPPED || thread->is_new || thread->was_halted ||
+	    thread->resumed_as == RESUME_LISTEN || thread_is_forking(thread))
+		return false;
+	return thread_is_in_syscall(thread) || (thread->ring && thread->ring->buffer->in_kernel);
+}
+
+bool wait_queue_hold_asleep(struct space *space)
+{
+	for (GList *link = space->threads.head; link; link = link->next) {
+		const struct thread *thread = link->data;
+
+		if (thread->state != THREAD_EXITING && !is_in_syscall(thread))
+			return false;
+	}
+	for (GList *link = space->threads.head; link; link = link->next) {
+		struct thread *thread = link->data;
+
+		if (thread->state != THREAD_RUNNING)
+			continue;
+		if (!buffers_hold_in_kernel(thread))
+			return false;
+		thread->state = THREAD_IN_KERNEL;
+	}
+	return true;
 }
 
 static bool may_be_past_gate(const struct thread_buffer *buffer)

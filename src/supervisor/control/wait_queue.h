@@ -51,6 +51,9 @@ bool wait_queue_hasten(struct thread *thread, uint64_t patience_ns, bool is_pati
 /* Returns once no thread can run code in the address space, until its next report is handled. */
 void wait_queue_halt(struct session *session, struct space *space);
 
+/* The same with no interruption, if each thread is in a syscall. Returns whether each is. */
+bool wait_queue_hold_asleep(struct space *space);
+
 /*
  * After a halt, a thread in one of the agent's syscalls traps as that ends, which resets the handler of a
  * signal that it blocks. Waits for the traps of those that were past the gate when it was closed: see

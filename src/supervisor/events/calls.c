@@ -186,15 +186,16 @@ static void land(struct thread *thread, const struct role *role, const struct cl
 	thread_emit(thread, &event);
 }
 
-void calls_return(struct thread *thread, const struct role *role, const struct closing *closing)
+bool calls_return(struct thread *thread, const struct role *role, const struct closing *closing)
 {
 	const struct role *landing = probe_next_role(role) != role->next ? role->next : NULL;
 
 	/* A landing pad may follow a call that never returns. */
-	if (role->kind != ROLE_RETURN)
-		land(thread, role, closing);
-	else if ((landing && landing->is_pad) || (!calls_close(thread, closing) && landing))
-		land(thread, landing, closing);
+	if (role->kind == ROLE_RETURN && !(landing && landing->is_pad) && calls_close(thread, closing))
+		return true;
+	if (role->kind != ROLE_RETURN || landing)
+		land(thread, landing ?: role, closing);
+	return false;
 }
 
 /* Whether the call that returns to return_address went to an import, which then jumped to our function. */

@@ -29,9 +29,10 @@ bool calls_close(struct thread *thread, const struct closing *closing);
 
 /*
  * Plays a ROLE_RETURN, ROLE_LANDING or ROLE_RECOVERED. At a landing, the calls that the thread made from
- * there are over; but the first return of a traced setjmp is just that call's end.
+ * there are over; but the first return of a traced setjmp is just that call's end. Returns whether a call
+ * has returned.
  */
-void calls_return(struct thread *thread, const struct role *role, const struct closing *closing);
+bool calls_return(struct thread *thread, const struct role *role, const struct closing *closing);
 
 /* Plays a ROLE_EXIT: ends the call at the position, if it is cold or its return address has no probe to do
  * so. */

@@ -128,6 +128,16 @@ static void read_syscall(struct thread *thread, const struct known_hook_site *si
 	}
 }
 
+static inline void read_return(const struct drain *drain, struct thread *thread, struct known_hook_site *site,
+			       const struct reading *reading)
+{
+	enum { STRAY_HITS = 512 }; /* they cost about as much as taking the probe out */
+
+	if (!calls_return(thread, &site->role, &reading->closing) && site->role.is_guess &&
+	    ++site->stray_hits == STRAY_HITS)
+		g_hash_table_add(drain->agent->stray_returns, GSIZE_TO_POINTER(site->address));
+}
+
 static inline void interpret(const struct drain *drain, struct thread *thread, struct known_hook_site *site,
 			     struct reading *reading)
 {
@@ -150,7 +160,7 @@ static inline void interpret(const struct drain *drain, struct thread *thread, s
 	else if (site->kind == SITE_ENTER)
 		open_call(thread, site, reading);
 	else if (site->kind == SITE_RETURN || site->kind == SITE_MARK)
-		calls_return(thread, &site->role, &reading->closing);
+		read_return(drain, thread, site, reading);
 	else if (site->kind == SITE_EXIT || site->kind == SITE_COLD_EXIT)
 		calls_exit(thread, &reading->closing, site->kind == SITE_COLD_EXIT);
 	else if (site->kind == SITE_SYSCALL)

@@ -133,7 +133,8 @@ static void leave(struct thread *thread, address_t address, const struct role *r
 	if (arch->pushes_arguments && role->kind == ROLE_RETURN)
 		closing.position = shadow_stack_before_pop(&thread->shadow_stack, closing.position, address);
 	agent_note_close(thread_space(thread), closing.position);
-	calls_return(thread, role, &closing);
+	if (!calls_return(thread, role, &closing) && role->is_guess && thread_space(thread)->agent)
+		g_hash_table_add(thread_space(thread)->agent->stray_returns, GSIZE_TO_POINTER(address));
 	runtime_calls_leave(thread, closing.position);
 }
 

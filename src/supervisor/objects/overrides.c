@@ -23,11 +23,6 @@ void overrides_set(struct space *space, address_t address, uint64_t original, ui
 	memory_poke(&space->memory, address, &value, sizeof value);
 }
 
-bool overrides_exist(const struct space *space)
-{
-	return space->undo->first[UNDO_OVERRIDE];
-}
-
 void overrides_copy(struct space *space, const struct space *parent)
 {
 	UNDO_FOR_EACH (undo_override, known, parent->undo, UNDO_OVERRIDE)

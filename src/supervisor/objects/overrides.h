@@ -10,8 +10,6 @@
 /* Does nothing unless the word at address holds original. */
 void overrides_set(struct space *space, address_t address, uint64_t original, uint64_t value);
 
-bool overrides_exist(const struct space *space);
-
 /* For a forked child, whose memory has its parent's words. */
 void overrides_copy(struct space *space, const struct space *parent);
 

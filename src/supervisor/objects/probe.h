@@ -80,6 +80,7 @@ struct role {
 	} cold;			    /* ROLE_IMPORT: see cold_exits.h */
 	bool ends_goroutine;	    /* ROLE_RECOVERED: no call of the goroutine is left */
 	bool is_pad;		    /* ROLE_LANDING: an exception's, where no call returns */
+	bool is_guess;		    /* ROLE_RETURN: no call is known to have needed it: see stray_returns.h */
 	address_t entry;	    /* ROLE_RETURN: of the first call that needed it, or 0 */
 	struct callee *callee; /* once it has been hit. ROLE_LANDING: the traced setjmp that returns here */
 };

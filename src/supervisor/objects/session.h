@@ -26,6 +26,12 @@ struct session_notices {
 	bool shows_progress;
 };
 
+/* See placement/warm_up.h. */
+struct warm_ups {
+	GList *walks;
+	uint64_t code_size, slices; /* what all of them have had so far */
+};
+
 struct session {
 	const struct supervisor_options *options;
 	struct front *front;
@@ -72,6 +78,7 @@ struct session {
 	GQueue leftovers;     /* see leftovers.h */
 	bool has_tiny_sites;  /* see counting.h */
 	pid_t mailbox_owner;  /* see mailbox.h; 0 for none */
+	struct warm_ups warm_ups;
 	GPtrArray *unread_feeds;
 	volatile bool is_draining;   /* that work is bounded, so a long drain is no stall */
 	struct observers *observers; /* may be NULL */

@@ -65,6 +65,7 @@ struct space {
 	struct code_sharing *sharing; /* NULL if its probes and patches are its own */
 	uint64_t code_changes;	      /* counts the calls of space_own_code() */
 	bool was_forked;
+	bool is_held_asleep; /* for a slice of its warm-up: see wait_queue_hold_asleep() */
 	bool runs_free;	     /* no syscall stops its threads: see options->only_processes and sampler.h */
 	bool has_seen_start; /* it is new from an exec that we saw */
 	bool is_loading;     /* its loader runs with no syscall stops: see loading.h */
@@ -100,6 +101,7 @@ struct space {
 		       */
 	unsigned recalled;	     /* the length of its program's history when it last had all of that */
 	bool has_earned_agent;	     /* it is among its history's earners */
+	bool has_unmet_patches;	     /* see warm_up.h */
 	bool has_buffer_user;	     /* the program uses the buffer register itself */
 	unsigned hot_hits;	     /* before there is an agent */
 	unsigned loader_hits;	     /* those of them that were the loader's syscalls */

@@ -244,8 +244,8 @@ bool space_defers_flush(const struct space *space)
 	enum { THREADS_MAX = 256 }; /* looking at more would take longer than the write */
 	bool will_resume = false;
 
-	if (space->threads.length > THREADS_MAX)
-		return false;
+	if (space->is_held_asleep || space->threads.length > THREADS_MAX)
+		return space->is_held_asleep;
 	for (const GList *link = space->threads.head; link; link = link->next) {
 		const struct thread *thread = link->data;
 

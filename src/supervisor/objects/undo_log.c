@@ -261,17 +261,21 @@ void undo_apply_edits(const struct undo_page *page, unsigned states, uint8_t byt
 	}
 }
 
-struct undo_patch *undo_add_patch(struct undo_code *code, const struct patch_plan *plan)
+struct undo_patch *undo_add_patch(struct undo_code *code, const struct patch_window *windows, size_t count)
 {
-	struct undo_patch *patch =
-		allocate(code->log, sizeof *patch + plan->window_count * sizeof *patch->windows);
+	struct undo_patch *patch = allocate(code->log, sizeof *patch + count * sizeof *patch->windows);
 
-	patch->window_count = plan->window_count;
-	for (size_t i = 0; i < plan->window_count; i++)
+	patch->window_count = count;
+	for (size_t i = 0; i < count; i++)
 		patch->windows[i] =
-			(struct undo_window){ plan->windows[i],
-					      { plan->layouts[i].relay, plan->layouts[i].room.start } };
+			(struct undo_window){ windows[i].claim,
+					      { windows[i].layout.relay, windows[i].layout.room.start } };
 	return publish(code->log, &code->patches, &patch->record);
+}
+
+void undo_forget_patches(struct undo_code *code)
+{
+	remove_all(code->log, &code->patches);
 }
 
 struct undo_thread *undo_add_thread(struct undo_space *space, pid_t pid, pid_t tid)

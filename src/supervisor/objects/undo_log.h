@@ -129,7 +129,8 @@ void undo_set_code(struct undo_space *space, struct undo_code *code);
 /* The page starts with those edits, and has room for at least one more. */
 struct undo_page *undo_add_page(struct undo_code *code, address_t address, const struct undo_edit *edits,
 				uint32_t count);
-struct undo_patch *undo_add_patch(struct undo_code *code, const struct patch_plan *plan);
+struct undo_patch *undo_add_patch(struct undo_code *code, const struct patch_window *windows, size_t count);
+void undo_forget_patches(struct undo_code *code);
 struct undo_thread *undo_add_thread(struct undo_space *space, pid_t pid, pid_t tid);
 void undo_add_range(struct undo_space *space, enum undo_kind kind, struct range range);
 void undo_add_override(struct undo_space *space, address_t address, uint64_t original, uint64_t value);

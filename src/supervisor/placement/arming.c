@@ -1,6 +1,7 @@
 #include "supervisor/placement/arming.h"
 
 #include "supervisor/code/patches.h"
+#include "supervisor/code/returns.h"
 #include "supervisor/objects/semaphores.h"
 #include "supervisor/placement/binding.h"
 #include "supervisor/placement/placement.h"
@@ -8,9 +9,12 @@
 
 bool arming_reverse(struct space *space)
 {
-	enum { SUDDEN_PAGES_MAX = 256 };
+	/* Turning so many jumps back into traps, with all threads halted, takes as long as restoring a page.
+	 */
+	enum { SUDDEN_PAGES_MAX = 256, PATCHES_A_PAGE = 2 };
 
-	if (space_is_released(space) || space->text.pages->count <= SUDDEN_PAGES_MAX)
+	if (space_is_released(space) ||
+	    space->text.pages->count <= SUDDEN_PAGES_MAX + space->patches->len / PATCHES_A_PAGE)
 		return false;
 	space_set_life(space, SPACE_DISARMING);
 	patches_remove_all(space);
@@ -18,19 +22,11 @@ bool arming_reverse(struct space *space)
 	return true;
 }
 
-static void note_if_awaited(void *data, struct stack *stack, struct call_frame *frame)
-{
-	struct probe *probe = data;
-
-	probe->is_awaited |= frame->return_address == probe->address;
-}
-
 static bool has_work(struct space *space, struct probe *probe, const struct role *role)
 {
 	if (role->kind != ROLE_RETURN || space->life != SPACE_DISARMING)
 		return !role_opens_call(role);
-	if (!probe->is_awaited)
-		threads_each_frame(space, note_if_awaited, probe);
+	probe->is_awaited = probe->is_awaited || returns_is_awaited(space, probe->address);
 	return probe->is_awaited;
 }
 

@@ -36,6 +36,16 @@ bool imports_is_selected(const struct space *space, const struct mapping *import
 	       !scope_shuns_import(scope, importer->image->module, name);
 }
 
+size_t imports_count_selected(const struct space *space, const struct mapping *importer)
+{
+	size_t count, selected = 0;
+	const struct import *imports = module_imports(importer->image->module, &count);
+
+	for (size_t i = 0; i < count; i++)
+		selected += imports[i].name && imports_is_selected(space, importer, imports[i].name);
+	return selected;
+}
+
 /* A PLT stub is just one more instruction that jumps through a slot, so no linker's layout matters. */
 void imports_place(struct space *space, const struct mapping *importer)
 {

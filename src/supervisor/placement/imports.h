@@ -12,3 +12,6 @@ bool imports_are_covered(const struct space *space, const struct mapping *import
 bool imports_is_selected(const struct space *space, const struct mapping *importer, const char *name);
 
 void imports_place(struct space *space, const struct mapping *importer);
+
+/* How many of its imports are selected. */
+size_t imports_count_selected(const struct space *space, const struct mapping *importer);

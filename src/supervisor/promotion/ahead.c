@@ -1,7 +1,9 @@
 #include "supervisor/promotion/ahead.h"
 
+#include "supervisor/code/literals.h"
 #include "supervisor/code/patches.h"
 #include "supervisor/code/returns.h"
+#include "supervisor/code/roles.h"
 #include "supervisor/events/callee.h"
 #include "supervisor/promotion/cold_exits.h"
 #include "supervisor/promotion/history.h"
@@ -30,15 +32,27 @@ static void promote_landing(struct thread *thread, address_t address, bool is_pa
 		policy_promote_probe(thread, probe_find(space, address));
 }
 
+static struct role *call_role(const struct probe *probe)
+{
+	return probe ? probe_role(probe, ROLE_IMPORT) ?: probe_role(probe, ROLE_ENTRY) : NULL;
+}
+
 /* A function's plans may take long to make, so if it needs any, its probe stays a trap until its first call.
  */
 static struct probe *known_entry(const struct space *space, address_t address)
 {
 	struct probe *probe = probe_find(space, address);
-	const struct role *role =
-		probe ? probe_role(probe, ROLE_IMPORT) ?: probe_role(probe, ROLE_ENTRY) : NULL;
+	const struct role *role = call_role(probe);
 
 	return role && (role->callee || !(space->session->wants & WANT_VALUES)) ? probe : NULL;
+}
+
+/* The first call of setjmp from a place must stop, so that its second return can be told from its first. */
+static bool returns_twice(const struct probe *entry)
+{
+	const struct role *role = call_role(entry);
+
+	return role->callee && role->callee->returns_twice;
 }
 
 static void promote_next_calls(struct thread *thread, address_t return_address)
@@ -69,7 +83,7 @@ static void promote_next_calls(struct thread *thread, address_t return_address)
 		history_add(space, (struct met_site){ entry->address, MET_PROBE, 0 });
 		policy_promote_probe(thread, entry);
 		cold_exits_note_caller(thread, entry);
-		if (entry->roles->is_counted || cold_exits_serve(space, entry))
+		if (entry->roles->is_counted || cold_exits_serve(space, entry) || returns_twice(entry))
 			continue;
 		calls++;
 		history_add(space, (struct met_site){ rest.start + bias, MET_RETURN, 0 });
@@ -127,4 +141,45 @@ void ahead_promote(struct thread *thread)
 		ahead_promote_return(thread, thread->new_entry, return_address);
 	if (has_news)
 		recall(thread);
+}
+
+/* A return that gets no jump is left with no probe at all. */
+static void promote_unmet_return(struct thread *thread, address_t address)
+{
+	struct space *space = thread_space(thread);
+
+	if (probe_find(space, address) || patch_at(space, address) || literals_follow_call(space, address) ||
+	    !roles_add(space, address, &(struct role){ .kind = ROLE_RETURN, .is_guess = true }))
+		return;
+
+	struct probe *probe = probe_find(space, address);
+
+	if (!probe->is_dormant && policy_promote_unmet(thread, probe))
+		returns_watch(space, address);
+	else
+		roles_retire(space, probe);
+}
+
+/* Returns whether a call of it needs nothing but a probe at its return. */
+static bool promote_unmet_entry(struct thread *thread, address_t address)
+{
+	struct space *space = thread_space(thread);
+	struct probe *probe = probe_find(space, address);
+	struct role *role = call_role(probe);
+
+	if (!role || probe->is_dormant || role->is_counted)
+		return false;
+
+	const struct callee *callee = callee_of_role(space, role, address);
+
+	if (callee->returns_twice || callee->runtime)
+		return false;
+	policy_promote_unmet(thread, probe);
+	return true;
+}
+
+void ahead_promote_unmet(struct thread *thread, const struct call_site *site)
+{
+	if ((!site->entry || promote_unmet_entry(thread, site->entry)) && site->return_address)
+		promote_unmet_return(thread, site->return_address);
 }

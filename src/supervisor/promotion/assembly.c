@@ -66,12 +66,13 @@ static bool matches_file(const struct space *space, const struct mapping *mappin
 static const char *check_windows(const struct assembly *assembly, const struct mapping *mapping,
 				 const struct patch_code *code)
 {
-	const struct patch_plan *plan = &assembly->patch->plan;
+	const struct patch *patch = assembly->patch;
 
-	for (size_t i = 0; i < plan->window_count; i++) {
-		if (!matches_file(assembly->space, mapping, plan->windows[i]))
+	for (size_t i = 0; i < patch->window_count; i++) {
+		if (!matches_file(assembly->space, mapping, patch->windows[i].claim))
 			return "its code differs from the file's";
-		for (address_t address = plan->windows[i].start; address < plan->windows[i].end; address++) {
+		for (address_t address = patch->windows[i].claim.start; address < patch->windows[i].claim.end;
+		     address++) {
 			const struct probe *probe = probe_find(assembly->space, address);
 
 			if (probe && probe->roles && !safepoint_for(code, address))
@@ -131,7 +132,8 @@ static void divert(const struct assembly *assembly, const struct patch_code *cod
 }
 
 const char *assembly_apply(struct space *space, const struct mapping *mapping,
-			   const struct patch_request *request, struct patch *patch, address_t base)
+			   const struct patch_request *request, const struct patch_plan *plan,
+			   struct patch *patch, address_t base)
 {
 	struct assembly assembly = { space, patch, .is_full = false };
 	g_autoptr(GByteArray) stub = g_byte_array_sized_new(USUAL_STUB_SIZE);
@@ -140,14 +142,14 @@ const char *assembly_apply(struct space *space, const struct mapping *mapping,
 	struct patch_code code = { .stub = stub, .points = points };
 	struct stub_hooks hooks = { emit_hooks, &assembly };
 
-	if (!space->arch->isa->patcher->assemble(request, &patch->plan, base, &hooks, &code))
+	if (!space->arch->isa->patcher->assemble(request, plan, base, &hooks, &code))
 		return "its stub would be out of reach";
 	const char *refusal =
 		assembly.is_full ? "the agent has no more sites" : check_windows(&assembly, mapping, &code);
 
 	if (refusal || !write_stub(space, patch, &code, base))
 		return refusal ? refusal : "its stub is too large";
-	for (struct patch *other; (other = patch_in(space, patch->plan.windows[0]));)
+	for (struct patch *other; (other = patch_in(space, patch->windows[0].claim));)
 		patch_remove(space, other);
 	divert(&assembly, &code, base);
 	patch_apply(space, patch, &code);

@@ -8,4 +8,5 @@
  * the site must stay a trap.
  */
 const char *assembly_apply(struct space *space, const struct mapping *mapping,
-			   const struct patch_request *request, struct patch *patch, address_t base);
+			   const struct patch_request *request, const struct patch_plan *plan,
+			   struct patch *patch, address_t base);

@@ -143,18 +143,6 @@ address_t cold_exits_watch_return(struct thread *thread)
 	return address;
 }
 
-static void note_if_awaited(void *address, struct stack *stack, struct call_frame *frame)
-{
-	if (frame->return_address == *(address_t *)address)
-		*(address_t *)address = 0;
-}
-
-static bool is_awaited(struct space *space, address_t return_address)
-{
-	threads_each_frame(space, note_if_awaited, &return_address);
-	return !return_address;
-}
-
 /* For a return that has no jump for want of a survey: makes the later calls from there cold. By now, a slot
  * that is bound lazily has its function. */
 static void replace_return(struct thread *thread, struct probe *probe)
@@ -165,12 +153,12 @@ static void replace_return(struct thread *thread, struct probe *probe)
 
 	if (!entry || !space_mapping_at(space, probe->address)->image->defers_survey || !thread->ring ||
 	    !thread->ring->buffer->cold.credit || !policy_may_promote_ahead(thread) ||
-	    is_awaited(space, probe->address))
+	    returns_is_awaited(space, probe->address))
 		return;
 	cold_exits_place(thread, entry);
 	if (!cold_exits_serve(space, entry))
 		return;
-	tables_unwatch(space, (struct range){ probe->address, probe->address + 1 });
+	tables_unwatch_return(space, probe->address);
 	roles_remove(space, probe, ROLE_RETURN);
 }
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "supervisor/agent/tables.h"
+#include "supervisor/code/arena.h"
 #include "supervisor/code/patches.h"
 #include "supervisor/control/saved_context.h"
 #include "supervisor/events/stats.h"
@@ -248,6 +249,24 @@ bool policy_promote_probe(struct thread *thread, struct probe *probe)
 {
 	return is_untried(thread_space(thread), probe->address, &probe->heat) &&
 	       !promote_probe(thread, probe, PROMOTE_AHEAD);
+}
+
+bool policy_promote_unmet(struct thread *thread, struct probe *probe)
+{
+	struct space *space = thread_space(thread);
+
+	return is_untried(space, probe->address, &probe->heat) && !role_refusal(space, probe) &&
+	       !promote(thread, probe->address, PROMOTE_AHEAD | PROMOTE_UNMET);
+}
+
+bool policy_make_ready(struct thread *thread, const struct mapping *mapping, size_t stubs_size)
+{
+	if (!may_have_jumps(thread_space(thread)) || thread->pending != PENDING_NOTHING ||
+	    !context_can_be_saved(thread))
+		return false;
+	/* Nothing can be asked of the kernel about a thread that is asleep. */
+	return !thread_has_hardware_shadow_stack(thread) && promote_start_agent(thread) &&
+	       arena_reserve(thread, mapping, stubs_size);
 }
 
 static struct heat *syscall_heat(const struct space *space, address_t site)

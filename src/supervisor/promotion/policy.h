@@ -32,3 +32,9 @@ bool policy_may_promote_ahead(const struct thread *thread);
 /* These promote a site that is not hot, if nothing forbids that. The first returns whether it has. */
 bool policy_promote_probe(struct thread *thread, struct probe *probe);
 void policy_promote_syscall(struct thread *thread, address_t site, uint64_t number);
+
+/* The same as the first for a site that only a guess names. A failure is not held against it. */
+bool policy_promote_unmet(struct thread *thread, struct probe *probe);
+
+/* Borrows a stopped thread to map all that a module's jumps will need. False if they may not be made. */
+bool policy_make_ready(struct thread *thread, const struct mapping *mapping, size_t stubs_size);

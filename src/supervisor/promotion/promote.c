@@ -53,7 +53,7 @@ static bool program_uses_buffer_register(struct space *space)
 	return space->has_buffer_user;
 }
 
-static bool start_agent(struct thread *thread)
+bool promote_start_agent(struct thread *thread)
 {
 	struct space *space = thread_space(thread);
 	struct session *session = thread->session;
@@ -91,13 +91,38 @@ static bool is_taken(void *context, struct range range)
 	return patch_in(context, range);
 }
 
+static bool is_taken_by_met(void *context, struct range range)
+{
+	for (address_t address = range.start; address < range.end; address++) {
+		const struct patch *patch = patch_at(context, address);
+
+		if (patch && !patch->is_unmet)
+			return true;
+	}
+	return false;
+}
+
+/* Plans as if there had been no warm-up, and takes back those of its jumps that are in the way. */
+static const char *plan_over_unmet(struct space *space, struct patch_request request, struct patch_plan *plan)
+{
+	request.is_taken = is_taken_by_met;
+
+	const char *refusal = space->arch->isa->patcher->plan(&request, plan);
+
+	for (size_t i = 1; !refusal && i < plan->window_count; i++) {
+		for (struct patch *other; (other = patch_in(space, plan->windows[i].claim));)
+			patch_remove(space, other);
+	}
+	return refusal;
+}
+
 const char *promote_site(struct thread *thread, struct survey *survey, address_t site, unsigned flags)
 {
 	bool is_syscall = flags & PROMOTE_SYSCALL;
 	struct space *space = thread_space(thread);
 	const struct arch *arch = thread_arch(thread);
 	const struct mapping *mapping = space_mapping_at(space, site);
-	struct patch patch = { .syscall = is_syscall ? site : 0 };
+	struct patch_plan plan;
 	struct patch_request request = {
 		.survey = survey,
 		.bias = mapping->bias,
@@ -108,11 +133,17 @@ const char *promote_site(struct thread *thread, struct survey *survey, address_t
 		.is_taken = is_taken,
 		.context = space,
 	};
-	const char *refusal = arch->isa->patcher->plan(&request, &patch.plan);
+	const char *refusal = arch->isa->patcher->plan(&request, &plan);
 
+	if (flags & PROMOTE_UNMET)
+		refusal = refusal
+				  ?: patch_in(space, plan.windows[0].claim) ? "another jump is in the way"
+									    : NULL;
+	else if (refusal && space->has_unmet_patches)
+		refusal = plan_over_unmet(space, request, &plan);
 	if (refusal)
 		return refusal;
-	if (!start_agent(thread))
+	if (!promote_start_agent(thread))
 		return space->jump_refusal ?: promote_postponed;
 	if (is_syscall && !buffers_enable_dispatch(thread))
 		return "syscalls can be left to jumps only on Linux 6.4 or later, and if the program does "
@@ -120,14 +151,18 @@ const char *promote_site(struct thread *thread, struct survey *survey, address_t
 	address_t base = arena_find_room(thread, mapping, STUB_MAX);
 
 	if (!base)
-		return thread->is_asking ? promote_postponed : "there is no memory near its module";
+		return thread->state != THREAD_STOPPED ? promote_postponed
+						       : "there is no memory near its module";
 	wait_queue_halt(thread->session, space);
-	if ((thread->state != THREAD_STOPPED && !thread->is_asking) ||
-	    !thread_safety_allows(space, flags & PROMOTE_AHEAD ? NULL : thread, &patch))
-		return promote_postponed;
-	struct patch *kept = g_memdup2(&patch, sizeof patch);
 
+	g_autofree struct patch *patch = patch_new(&plan, is_syscall ? site : 0);
+
+	if ((thread->state != THREAD_STOPPED && !thread->is_asking && !space->is_held_asleep) ||
+	    !thread_safety_allows(space, flags & PROMOTE_AHEAD ? NULL : thread, patch))
+		return promote_postponed;
 	space_own_code(space);
-	g_ptr_array_add(space->patches, kept);
-	return assembly_apply(space, mapping, &request, kept, base);
+	patch->is_unmet = flags & PROMOTE_UNMET;
+	space->has_unmet_patches |= patch->is_unmet;
+	g_ptr_array_add(space->patches, patch);
+	return assembly_apply(space, mapping, &request, &plan, g_steal_pointer(&patch), base);
 }

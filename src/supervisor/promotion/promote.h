@@ -12,7 +12,11 @@ extern const char promote_postponed[];
 enum promote_flag {
 	PROMOTE_SYSCALL = 1,
 	PROMOTE_AHEAD = 2, /* the thread has not just passed the site, and stands where it will go on */
+	PROMOTE_UNMET = 4, /* no thread may ever come there, so it yields its room to any other site */
 };
+
+/* By way of a stopped thread, unless the space has it already. Returns whether it has now. */
+bool promote_start_agent(struct thread *thread);
 
 /* Starts the agent if need be, by way of a stopped thread. Returns NULL, or why the site is still a trap. */
 const char *promote_site(struct thread *thread, struct survey *survey, address_t site, unsigned flags);

@@ -6,8 +6,8 @@
 /* Whether a thread that is in the stub of other can run on, once patch is applied. */
 static bool survives(const struct patch *other, const struct patch *patch)
 {
-	for (size_t i = 0; i < other->plan.window_count; i++) {
-		if (range_overlaps(other->plan.windows[i], patch->plan.windows[0]))
+	for (size_t i = 0; i < other->window_count; i++) {
+		if (range_overlaps(other->windows[i].claim, patch->windows[0].claim))
 			return false;
 	}
 	return other->is_applied;
@@ -51,7 +51,7 @@ static bool stands_in_the_way(struct thread *thread, const struct patch *patch)
 
 bool thread_safety_allows(const struct space *space, const struct thread *hitter, const struct patch *patch)
 {
-	for (GList *link = space->threads.head; link; link = link->next) {
+	for (GList *link = space->threads.head; link && !space->is_held_asleep; link = link->next) {
 		if (link->data != hitter && stands_in_the_way(link->data, patch))
 			return false;
 	}

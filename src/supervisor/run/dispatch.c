@@ -24,6 +24,7 @@
 #include "supervisor/observers/observer.h"
 #include "supervisor/observers/sampler.h"
 #include "supervisor/placement/loading.h"
+#include "supervisor/placement/warm_up.h"
 #include "supervisor/promotion/cold_exits.h"
 #include "supervisor/promotion/confinement.h"
 #include "supervisor/rescue/alarms.h"
@@ -174,6 +175,7 @@ void dispatch_obey_sink(struct session *session, struct thread *thread)
 static void handle_stop(struct thread *thread)
 {
 	bool is_own_trap = thread->pending == PENDING_OWN_TRAP;
+	bool is_just_seized = thread->is_new && thread->origin == ORIGIN_ATTACH;
 
 	thread_set_pending(thread, PENDING_NOTHING);
 	wakeups_cancel(thread);
@@ -214,6 +216,8 @@ static void handle_stop(struct thread *thread)
 		note_job_control(thread, thread->stop.signal);
 		break;
 	}
+	if (is_just_seized)
+		warm_up_prepare(thread);
 	withheld_follow_changes(thread_space(thread));
 	dispatch_obey_sink(thread->session, thread);
 	if (thread->state == THREAD_STOPPED && thread->pending == PENDING_NOTHING && !tamper_hold(thread))

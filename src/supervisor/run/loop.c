@@ -9,11 +9,13 @@
 #include "supervisor/front/front.h"
 #include "supervisor/hits/drain.h"
 #include "supervisor/hits/mailbox.h"
+#include "supervisor/hits/stray_returns.h"
 #include "supervisor/objects/leftovers.h"
 #include "supervisor/observers/sampler.h"
 #include "supervisor/placement/arming.h"
 #include "supervisor/placement/debug_files.h"
 #include "supervisor/placement/placement.h"
+#include "supervisor/placement/warm_up.h"
 #include "supervisor/promotion/counting.h"
 #include "supervisor/rescue/alarms.h"
 #include "supervisor/run/dispatch.h"
@@ -34,6 +36,7 @@ enum {
 	RECORDING_SPIN_NS = 1000000, /* while records come, which shows that the program has a core */
 	PEEK_NS = 8000,		     /* each look at a ring's head takes its cache line from the writer */
 	LULL_NS = 25000,
+	IDLE_NS = 2000000,
 };
 
 struct pace {
@@ -173,6 +176,7 @@ void loop_run(struct session *session)
 			counting_review(session);
 		if (is_due) {
 			counting_report(session);
+			stray_returns_review(session);
 			if (now >= (spins || is_busy ? BUSY_HIDING_NS : FLUSH_NS))
 				front_finish_hiding(session->front);
 			debug_files_poll(session);
@@ -190,6 +194,9 @@ void loop_run(struct session *session)
 		if (pace.jump_hits != session->statistics.jump_hits)
 			pace.recorded_at = now;
 		pace.jump_hits = session->statistics.jump_hits;
+		if (session->warm_ups.walks && now - MAX(pace.busy_at, pace.recorded_at) >= IDLE_NS &&
+		    warm_up_advance(session))
+			continue;
 		if (!spins && drained != DRAINED_SOME && g_hash_table_size(session->threads) &&
 		    !session->arming_spaces && !session->leftovers.length && !wait_queue_are_due(session))
 			rest(session, &pace, now, wake_at);

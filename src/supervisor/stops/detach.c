@@ -27,14 +27,13 @@ void detach_space(struct space *space)
 {
 	if (space_is_released(space))
 		return;
-	patches_remove_all(space);
+	patches_halt(space);
 	space_set_life(space, SPACE_RELEASED);
 	semaphores_lower(space);
-	if (overrides_exist(space))
-		wait_queue_halt(space->session, space);
 	overrides_clear(space);
 	text_revert_pages(&space->text, (struct range){ 0, UINT64_MAX });
 	text_flush(&space->text);
+	patches_forget_all(space);
 	if (space->threads.head)
 		copies_mend_saved(space, ((struct thread *)space->threads.tail->data)->tid);
 	for (GList *link = space->threads.head; link; link = link->next) {

@@ -13,6 +13,7 @@
 #include "supervisor/objects/overrides.h"
 #include "supervisor/objects/semaphores.h"
 #include "supervisor/observers/observer.h"
+#include "supervisor/placement/warm_up.h"
 #include "supervisor/timing/billing.h"
 #include "supervisor/uring/rings.h"
 
@@ -127,6 +128,7 @@ void task_table_unref_space(struct space *space)
 	withheld_report(space);
 	leave_over(space);
 	sharing_forget(space);
+	warm_up_cancel(space);
 	space->session->arming_spaces = g_list_remove(space->session->arming_spaces, space);
 	space->session->agent_spaces = g_list_remove(space->session->agent_spaces, space);
 	g_clear_pointer(&space->agent, agent_free);

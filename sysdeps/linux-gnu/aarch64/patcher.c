@@ -138,8 +138,7 @@ static const char *plan(const struct patch_request *request, struct patch_plan *
 	if (keeps_first && (request->is_entered(request->context, jump) || is_branched_to(request, jump)))
 		return "its landing pad must stay, and control enters right after that";
 	*plan = (struct patch_plan){
-		.windows = { { request->site, room.end } },
-		.layouts = { { .moved_end = room.end, .room = room } },
+		.windows = { { { request->site, room.end }, { .moved_end = room.end, .room = room } } },
 		.window_count = 1,
 	};
 	return NULL;
@@ -160,7 +159,7 @@ static void emit_point(struct patch_code *code, address_t base, address_t origin
 static bool assemble(const struct patch_request *request, const struct patch_plan *plan, address_t base,
 		     const struct stub_hooks *hooks, struct patch_code *code)
 {
-	struct range window = plan->windows[0];
+	struct range window = plan->windows[0].claim;
 	g_autoptr(GByteArray) bytes = g_byte_array_new();
 	struct a64_assembly stub = { code->stub, .base = base }, patched = { bytes, .base = window.start };
 	struct a64_instruction instruction;
@@ -170,7 +169,7 @@ static bool assemble(const struct patch_request *request, const struct patch_pla
 		a64_decode_at(code_around_site(request), address, &instruction);
 		emit_point(code, base, address, hooks);
 		runs_on = a64_emit_moved(&stub, &instruction);
-		if (address < plan->layouts[0].room.start)
+		if (address < plan->windows[0].layout.room.start)
 			a64_emit(&patched, instruction.word);
 	}
 	if (runs_on) {

@@ -115,11 +115,12 @@ static void add_instructions(struct builder *builder, struct range moved)
 static bool is_entered_by_call(const struct builder *builder, size_t index)
 {
 	const struct patch_plan *plan = builder->plan;
-	struct range window = plan->windows[index];
+	struct range window = plan->windows[index].claim;
 	struct x86_instruction instruction = instruction_at(builder, window.start);
 
 	for (size_t i = 0; i < plan->window_count; i++)
-		if (plan->layouts[i].relay && (i == index || range_contains(window, plan->layouts[i].relay)))
+		if (plan->windows[i].layout.relay &&
+		    (i == index || range_contains(window, plan->windows[i].layout.relay)))
 			return false;
 	while (x86_end(&instruction) < window.end && x86_is_call_setup(&instruction))
 		instruction = instruction_at(builder, x86_end(&instruction));
@@ -131,9 +132,9 @@ static uint8_t *window_byte(const struct builder *builder, address_t address)
 {
 	size_t i = 0;
 
-	while (!range_contains(builder->plan->windows[i], address))
+	while (!range_contains(builder->plan->windows[i].claim, address))
 		i++;
-	return &builder->code->windows[i][address - builder->plan->windows[i].start];
+	return &builder->code->windows[i][address - builder->plan->windows[i].claim.start];
 }
 
 /* Writes a jump or call at address to what is next added to the stub. */
@@ -150,7 +151,7 @@ static void write_transfer(struct builder *builder, address_t address, uint8_t o
 
 static void write_way_in(struct builder *builder, size_t index)
 {
-	const struct window_layout *layout = &builder->plan->layouts[index];
+	const struct window_layout *layout = &builder->plan->windows[index].layout;
 	uint8_t *bytes = window_byte(builder, layout->room.start);
 
 	if (is_entered_by_call(builder, index)) {
@@ -173,7 +174,8 @@ static void write_way_in(struct builder *builder, size_t index)
 /* Room that stays unused holds traps, so that a way in that the survey missed cannot go unnoticed. */
 static void clear_window(struct builder *builder, size_t index)
 {
-	struct range window = builder->plan->windows[index], room = builder->plan->layouts[index].room;
+	struct range window = builder->plan->windows[index].claim,
+		     room = builder->plan->windows[index].layout.room;
 	struct code original = survey_code(builder->request->survey, window.start - builder->request->bias);
 
 	memcpy(builder->code->windows[index], original.bytes, window.end - window.start);
@@ -186,8 +188,8 @@ static void redirect(struct builder *builder, struct moved_branch branch)
 	bool is_inside = false;
 
 	for (size_t i = 0; i < builder->plan->window_count; i++)
-		is_inside |= branch.target > builder->plan->windows[i].start &&
-			     branch.target < builder->plan->windows[i].end;
+		is_inside |= branch.target > builder->plan->windows[i].claim.start &&
+			     branch.target < builder->plan->windows[i].claim.end;
 	for (size_t i = 0; is_inside && i < points->len; i++) {
 		const struct stub_safepoint *point = &g_array_index(points, struct stub_safepoint, i);
 
@@ -209,7 +211,7 @@ bool x86_assemble_patch(const struct patch_request *request, const struct patch_
 	for (size_t i = 0; i < plan->window_count; i++)
 		clear_window(&builder, i);
 	for (size_t i = 0; i < plan->window_count; i++) {
-		struct range moved = { plan->windows[i].start, plan->layouts[i].moved_end };
+		struct range moved = { plan->windows[i].claim.start, plan->windows[i].layout.moved_end };
 
 		if (moved.start == moved.end)
 			continue;

@@ -350,8 +350,8 @@ static void plan_up_to_return(struct draft *best, const struct region *region, a
 
 static void plan_add(struct patch_plan *plan, struct range claim, struct window_layout layout, address_t bias)
 {
-	plan->windows[plan->window_count] = (struct range){ claim.start + bias, claim.end + bias };
-	plan->layouts[plan->window_count++] = (struct window_layout){
+	plan->windows[plan->window_count].claim = (struct range){ claim.start + bias, claim.end + bias };
+	plan->windows[plan->window_count++].layout = (struct window_layout){
 		.moved_end = layout.moved_end + bias,
 		.room = { layout.room.start + bias, layout.room.end + bias },
 		.relay = layout.relay ? layout.relay + bias : 0,

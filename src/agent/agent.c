@@ -156,7 +156,7 @@ static OUT_OF_LINE uint32_t run_plan(struct draft *draft, const struct plan *pla
 	struct register_values *registers = &draft->buffer->registers;
 	uint32_t room = (uint8_t *)draft->record + RECORD_MAX - out;
 	uint32_t size = plan->is_light && room > 2 * LIGHT_CAPTURE_MAX
-				? light_capture(plan, registers, entry, out)
+				? light_capture(plan, registers, bias, entry, out)
 				: 0;
 
 	if (size)
@@ -249,8 +249,8 @@ static IN_LINE uint32_t await_exit(struct thread_buffer *buffer, const struct re
 }
 
 /* Records an entry that needs no more than a light plan. False if it needs the full way. */
-static inline bool enter_lightly(struct thread_buffer *buffer, const struct recipe *recipe, address_t sp,
-				 address_t return_address)
+static inline bool enter_lightly(struct thread_buffer *buffer, const struct recipe *recipe, address_t bias,
+				 address_t sp, address_t return_address)
 {
 	const struct plan *plan = at(recipe->plans[ENTRY_PLAN]);
 
@@ -261,7 +261,7 @@ static inline bool enter_lightly(struct thread_buffer *buffer, const struct reci
 	struct record_detail *detail = (struct record_detail *)(record + 1);
 	struct record_capture *header = (struct record_capture *)(detail + 1);
 	uint8_t *out = (uint8_t *)(header + 1);
-	uint32_t size = light_capture(plan, &buffer->registers, (struct capture){ 0 }, out);
+	uint32_t size = light_capture(plan, &buffer->registers, bias, (struct capture){ 0 }, out);
 
 	if (!size)
 		return false;
@@ -324,7 +324,7 @@ static OUT_OF_LINE address_t enter_in_detail(struct thread_buffer *buffer, const
 	if ((watched & WATCHED_NEVER) && !(watched = find_watched(buffer, site->address | WATCHED_EXITS)))
 		return take_slow_path(buffer, site);
 	if (recipe && !(watched & WATCHED_NEVER) && !tables_of(buffer)->facts.has_goroutines &&
-	    enter_lightly(buffer, recipe, sp, return_address))
+	    enter_lightly(buffer, recipe, site->bias, sp, return_address))
 		return site->resume;
 
 	struct draft draft = draft_begin(buffer, sp, return_address);

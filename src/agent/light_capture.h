@@ -104,7 +104,7 @@ static IN_LINE bool light_follow(struct light_run *run, const struct step *step,
  * one for capture_run().
  */
 static IN_LINE uint32_t light_capture(const struct plan *plan, struct register_values *registers,
-				      struct capture entry, uint8_t *out)
+				      address_t bias, struct capture entry, uint8_t *out)
 {
 	const struct plan_head *head = (const struct plan_head *)plan->steps;
 	const struct step *step = plan_first_step(plan), *end = plan_end(plan);
@@ -115,6 +115,11 @@ static IN_LINE uint32_t light_capture(const struct plan *plan, struct register_v
 	struct light_run run = { fixed, fixed, out, fixed.size };
 	const struct step *arguments_end = step;
 
+	for (unsigned i = head->word_count; i < head->piece_count; i++) {
+		const struct move *address = (const struct move *)(head + 1) + i;
+
+		capture_store(out + address->offset, bias + (uint64_t)address->operand, address->size);
+	}
 	if (step == end)
 		return run.used;
 	if (head->at_exit) {

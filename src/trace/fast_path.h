@@ -94,25 +94,39 @@ static inline const struct call_frame *fast_path_can_follow(const struct fast_pa
 		       : NULL;
 }
 
+/* Opens a call, of which the stream has yet to hear. */
+static inline void fast_path_push(struct fast_path *fast_path, address_t address, address_t return_address,
+				  const struct function *function, const struct code_location *caller)
+{
+	*fast_path->top++ = (struct call_frame){ address,
+						 return_address,
+						 function,
+						 caller,
+						 .start_ns = fast_path->clock_ns,
+						 .start_wait_ns = fast_path->wait_ns };
+}
+
 /* Returns the event to emit. */
+static inline const struct event *fast_path_describe_enter(const struct fast_path *fast_path,
+							   const struct call_frame *frame, uint64_t time_ns)
+{
+	struct event *event = fast_path->event;
+
+	event->kind = EVENT_ENTER;
+	event->depth = frame - fast_path->frames;
+	event->time_ns = time_ns;
+	event->call.function = frame->function;
+	event->call.caller = frame->caller;
+	return event;
+}
+
+/* Both at once. */
 static inline const struct event *fast_path_enter(struct fast_path *fast_path, address_t address,
 						  address_t return_address, const struct function *function,
 						  const struct code_location *caller)
 {
-	struct event *event = fast_path->event;
-
-	*fast_path->top = (struct call_frame){ address,
-					       return_address,
-					       function,
-					       caller,
-					       .start_ns = fast_path->clock_ns,
-					       .start_wait_ns = fast_path->wait_ns };
-	event->kind = EVENT_ENTER;
-	event->depth = fast_path->top++ - fast_path->frames;
-	event->time_ns = fast_path->time_ns;
-	event->call.function = function;
-	event->call.caller = caller;
-	return event;
+	fast_path_push(fast_path, address, return_address, function, caller);
+	return fast_path_describe_enter(fast_path, fast_path->top - 1, fast_path->time_ns);
 }
 
 /* For calls that have each been seen to return before anything else happened. */
@@ -176,14 +190,34 @@ static inline void fast_path_emit_with(const struct fast_path *fast_path, struct
 	fast_path->event->values = (struct call_values){ 0 };
 }
 
-/* After fast_path_enter(): gives the call its values, and emits the event. */
-static inline void fast_path_add_values(struct fast_path *fast_path, struct capture entry)
+/* Emits the enter of a frame that was pushed for a step of a run, but has outlasted the run. */
+static inline void fast_path_emit_step(const struct fast_path *fast_path, struct call_frame *frame,
+				       const struct call_step *step, const uint8_t *captures)
 {
-	struct call_frame *frame = fast_path->top - 1;
+	const struct event *event = fast_path_describe_enter(fast_path, frame, step->time_ns);
+	struct capture entry = call_step_capture(step, captures);
 
-	frame->has_values = true;
+	frame->has_values = step->has_values;
+	if (!step->has_values) {
+		stream_emit(fast_path->shadow_stack->stacks->stream, event);
+		return;
+	}
 	shadow_stack_keep_details(fast_path->shadow_stack, frame, entry, (struct backtrace){ 0 });
 	fast_path_emit_with(fast_path, entry, (struct capture){ 0 });
+}
+
+/* For calls whose outermost have had the place of frame. */
+static inline void fast_path_emit_run(const struct fast_path *fast_path, const struct call_frame *frame,
+				      struct call_run run)
+{
+	struct stream *stream = fast_path->shadow_stack->stacks->stream;
+
+	fast_path->event->depth = frame - fast_path->frames;
+
+	enum verdict verdict =
+		run.count ? sink_take_run(stream->sink, fast_path->event, run) : VERDICT_CONTINUE;
+
+	stream->verdict = MAX(stream->verdict, verdict);
 }
 
 static inline bool fast_path_has_values(const struct fast_path *fast_path)

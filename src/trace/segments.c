@@ -153,6 +153,25 @@ static enum verdict segments_leaves(struct sink *sink, const struct event *where
 	return stage_leaves(sink, where, calls, count);
 }
 
+static enum verdict segments_run(struct sink *sink, const struct event *where, struct call_run run)
+{
+	struct segments *self = (struct segments *)sink;
+	struct event last = *where;
+	uint64_t duration_ns = 0, wall_ns = 0;
+
+	if (!advance(self, run.steps[0].time_ns, false) || run.steps[0].time_ns < self->range.start_ns)
+		return sink_spell_out_run(sink, where, run);
+	for (size_t end = run.count; end; end -= run.steps[end - 1].to_enter + 1) {
+		const struct call_step *outermost = &run.steps[end - 1];
+
+		duration_ns += outermost->leave.duration_ns;
+		wall_ns += outermost->time_ns - outermost[-outermost->to_enter].time_ns + self->hook_ns;
+	}
+	last.time_ns = run.steps[run.count - 1].time_ns;
+	open_stack_count_children(open_calls_stack(&self->calls, where->stack), &last, duration_ns, wall_ns);
+	return stage_run(sink, where, run);
+}
+
 static unsigned segments_wants(struct sink *sink, const struct function *function)
 {
 	struct segments *self = (struct segments *)sink;
@@ -191,7 +210,8 @@ struct sink *segments_new(struct sink *first, const struct segment_ops *ops, voi
 					     .event = segments_event,
 					     .flush = segments_flush,
 					     .close = segments_close,
-					     .leaves = segments_leaves };
+					     .leaves = segments_leaves,
+					     .run = segments_run };
 	struct segments *self = g_new(struct segments, 1);
 
 	*self = (struct segments){ { { &own }, first }, ops, .context = context };

@@ -33,18 +33,44 @@ enum want {
 	WANTS_LOCATIONS = WANT_CALLER | WANT_SOURCE | WANT_BACKTRACE | WANT_SIGNAL_STACK,
 };
 
-struct leaf_values {
-	struct capture entry, exit;
-	uint64_t result;
-};
-
-/* A call that made no traced call, and returned without waiting or failing. */
+/* A call that has no values and made no traced call, and returned without waiting or failing. */
 struct leaf_call {
 	const struct function *function;
 	const struct code_location *caller;
 	uint64_t enter_ns, leave_ns, duration_ns;
-	const struct leaf_values *values; /* NULL if it has none */
 };
+
+/* An enter or a leave in a run. */
+struct call_step {
+	uint64_t time_ns;
+	union {
+		struct {
+			const struct function *function;
+			const struct code_location *caller;
+		} enter;
+		struct {
+			uint64_t duration_ns, result;
+		} leave;
+	};
+	uint16_t to_enter; /* for a leave: how many steps back its enter is; else 0 */
+	uint16_t capture_offset, capture_size;
+	bool has_values;
+};
+
+enum { RUN_STEPS_MAX = 256 };
+
+/* Whole calls that follow or hold each other, and that all returned without waiting or failing. */
+struct call_run {
+	const struct call_step *steps;
+	size_t count;		 /* not 0 */
+	const uint8_t *captures; /* in the order of the steps, with no gaps */
+};
+
+static inline struct capture call_step_capture(const struct call_step *step, const uint8_t *captures)
+{
+	return (struct capture){ step->capture_size ? captures + step->capture_offset : NULL,
+				 step->capture_size };
+}
 
 struct sink;
 
@@ -60,11 +86,13 @@ struct sink_ops {
 	/* Writes what remains and frees the sink. Reports the first failure that it met. */
 	bool (*close)(struct sink *sink, GError **error);
 	/*
-	 * May be NULL. Takes a run of leaf calls, as it would their enters and leaves, but faster. where is
-	 * an enter that has their thread, stack and depth, and nothing else.
+	 * May be NULL. Takes a series of leaf calls, as it would their enters and leaves, but faster. where
+	 * is an enter that has their thread, stack and depth, and nothing else.
 	 */
 	enum verdict (*leaves)(struct sink *sink, const struct event *where, const struct leaf_call *calls,
 			       size_t count);
+	/* May be NULL. The same for calls that may have values, and may nest. */
+	enum verdict (*run)(struct sink *sink, const struct event *where, struct call_run run);
 };
 
 /* The first member of each kind of sink. */
@@ -84,4 +112,11 @@ static inline enum verdict sink_take_leaves(struct sink *sink, const struct even
 					    const struct leaf_call *calls, size_t count)
 {
 	return (sink->ops->leaves ?: sink_spell_out)(sink, where, calls, count);
+}
+
+enum verdict sink_spell_out_run(struct sink *sink, const struct event *where, struct call_run run);
+
+static inline enum verdict sink_take_run(struct sink *sink, const struct event *where, struct call_run run)
+{
+	return (sink->ops->run ?: sink_spell_out_run)(sink, where, run);
 }

@@ -28,6 +28,11 @@ enum verdict stage_leaves(struct sink *sink, const struct event *where, const st
 	return sink_take_leaves(((struct stage *)sink)->next, where, calls, count);
 }
 
+enum verdict stage_run(struct sink *sink, const struct event *where, struct call_run run)
+{
+	return sink_take_run(((struct stage *)sink)->next, where, run);
+}
+
 enum verdict stage_pass_at_depth(struct stage *stage, const struct event *event, uint32_t depth)
 {
 	if (depth == event->depth)

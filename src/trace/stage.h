@@ -16,6 +16,7 @@ enum verdict stage_flush(struct sink *sink, uint64_t time_ns);
 bool stage_close(struct sink *sink, GError **error);
 enum verdict stage_leaves(struct sink *sink, const struct event *where, const struct leaf_call *calls,
 			  size_t count);
+enum verdict stage_run(struct sink *sink, const struct event *where, struct call_run run);
 
 static inline enum verdict stage_pass(struct stage *stage, const struct event *event)
 {

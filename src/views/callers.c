@@ -307,7 +307,8 @@ static bool callers_close(struct sink *sink, GError **error)
 
 struct sink *callers_new(struct output *output, const struct view_options *options)
 {
-	static const struct sink_ops ops = { callers_wants, callers_event, view_flush, callers_close, NULL };
+	static const struct sink_ops ops = { callers_wants, callers_event, view_flush,
+					     .close = callers_close };
 	struct callers *callers = view_alloc(sizeof(*callers), &ops, output, options);
 
 	callers->sites = g_hash_table_new_full(hash_site, equal_sites, g_free, NULL);

@@ -159,8 +159,8 @@ static bool reading_close(struct sink *sink, GError **error)
 
 static bool read_both(struct diff *diff, bool again, GError **error)
 {
-	static const struct sink_ops ops = { reading_wants, reading_event, sink_flush_nothing, reading_close,
-					     NULL };
+	static const struct sink_ops ops = { reading_wants, reading_event, sink_flush_nothing,
+					     .close = reading_close };
 
 	for (int side = 0; side < 2; side++) {
 		struct reading reading = { { &ops }, diff, side, .again = again };

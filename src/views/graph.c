@@ -206,8 +206,8 @@ static bool graph_close(struct sink *sink, GError **error)
 
 struct sink *graph_new(struct output *output, const struct view_options *options)
 {
-	static const struct sink_ops ops = { view_wants_functions, graph_event, view_flush, graph_close,
-					     NULL };
+	static const struct sink_ops ops = { view_wants_functions, graph_event, view_flush,
+					     .close = graph_close };
 	struct graph *graph = view_alloc(sizeof(*graph), &ops, output, options);
 
 	paths_init(&graph->paths, true);

@@ -214,8 +214,8 @@ static bool hot_lines_close(struct sink *sink, GError **error)
 
 struct sink *hot_lines_new(struct output *output, const struct view_options *options)
 {
-	static const struct sink_ops ops = { sink_wants_nothing, hot_lines_event, view_flush, hot_lines_close,
-					     NULL };
+	static const struct sink_ops ops = { sink_wants_nothing, hot_lines_event, view_flush,
+					     .close = hot_lines_close };
 	struct hot_lines *self = view_alloc(sizeof *self, &ops, output, options);
 
 	self->spots = g_hash_table_new_full(hash_spot, equal_spots, g_free, NULL);

@@ -319,7 +319,8 @@ static bool info_close(struct sink *sink, GError **error)
 struct sink *info_new(struct output *output, const struct view_options *options,
 		      const struct recording_facts *facts)
 {
-	static const struct sink_ops ops = { sink_wants_nothing, info_event, view_flush, info_close, NULL };
+	static const struct sink_ops ops = { sink_wants_nothing, info_event, view_flush,
+					     .close = info_close };
 	struct info *info = view_alloc(sizeof(*info), &ops, output, options);
 
 	info->facts = facts;

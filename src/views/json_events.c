@@ -323,7 +323,7 @@ static bool json_close(struct sink *sink, GError **error)
 
 struct sink *json_events_new(struct output *output, const struct view_options *options)
 {
-	static const struct sink_ops ops = { view_wants_calls, json_event, view_flush, json_close, NULL };
+	static const struct sink_ops ops = { view_wants_calls, json_event, view_flush, .close = json_close };
 	struct view *view = view_alloc(sizeof(struct json_view), &ops, output, options);
 
 	view->shows_signals = true;

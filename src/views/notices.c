@@ -106,8 +106,8 @@ static bool notices_close(struct sink *sink, GError **error)
 
 struct sink *notices_new(struct sink *next, const struct notice_options *options)
 {
-	static const struct sink_ops ops = { notices_wants, notices_event, notices_flush, notices_close,
-					     stage_leaves };
+	static const struct sink_ops ops = { notices_wants, notices_event, notices_flush,
+					     notices_close, stage_leaves,  stage_run };
 	struct notices *notices = g_new(struct notices, 1);
 
 	*notices = (struct notices){ { { &ops }, next }, *options, output_stderr(options->hurry) };

@@ -506,7 +506,7 @@ static bool summary_close(struct sink *sink, GError **error)
 struct sink *summary_new(struct output *output, const struct view_options *options)
 {
 	static const struct sink_ops ops = { summary_wants, summary_event, view_flush, summary_close,
-					     summary_leaves };
+					     .leaves = summary_leaves };
 	struct summary *summary = view_alloc(sizeof(*summary), &ops, output, options);
 
 	profile_init(&summary->profile, options->summary.grouping == GROUP_THREAD);

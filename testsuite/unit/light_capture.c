@@ -64,14 +64,17 @@ static bool compare(const char *name, const struct plan *plan, GRand *random, st
 		    uint8_t out[RECORD_MAX])
 {
 	struct register_values registers = { 0 };
-	const struct capture_source source = { .registers = &registers, .memory = { read_memory, NULL } };
+	const struct capture_source source = { .registers = &registers,
+					       .bias = g_rand_int(random),
+					       .memory = { read_memory, NULL } };
 	struct capture entry = *capture;
 	uint8_t quick[2 * LIGHT_CAPTURE_MAX];
 
 	for (size_t i = 0; i < GENERAL_REGISTERS; i++)
 		registers.general[i] = random_word(random) & (g_rand_boolean(random) ? ~7ULL : ~0ULL);
 
-	uint32_t size = plan && plan->is_light ? light_capture(plan, &registers, entry, quick) : 0;
+	uint32_t size =
+		plan && plan->is_light ? light_capture(plan, &registers, source.bias, entry, quick) : 0;
 
 	*capture = (struct capture){ out, plan ? capture_run(plan, &source, entry, out, RECORD_MAX) : 0 };
 	if (size && (size != capture->size || memcmp(quick, out, size) != 0))

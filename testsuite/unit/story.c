@@ -265,8 +265,8 @@ static bool listener_close(struct sink *sink, GError **error)
 
 struct sink *story_listener(const struct hearing *hearing)
 {
-	static const struct sink_ops ops = { listener_wants, listener_event, listener_flush, listener_close,
-					     NULL };
+	static const struct sink_ops ops = { listener_wants, listener_event, listener_flush,
+					     .close = listener_close };
 	struct listener *listener = g_new(struct listener, 1);
 
 	*listener =

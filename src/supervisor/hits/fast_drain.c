@@ -2,45 +2,14 @@
 
 #include "supervisor/events/callee.h"
 #include "supervisor/events/locations.h"
-#include "supervisor/events/named_values.h"
 #include "supervisor/events/runtime_calls.h"
-#include "supervisor/objects/session.h"
-#include "supervisor/timing/hook_cost.h"
-#include "trace/fast_path.h"
-
-#include <string.h>
+#include "supervisor/hits/value_runs.h"
 
 enum {
 	LEAVES_MAX = 128,
-	LEAF_CAPTURE_MAX = 128, /* on average */
-	TINY_CALLS = 8192,	/* see counting.h */
+	TINY_CALLS = 8192, /* see counting.h */
 	SLOW_CALL_WEIGHT = 4,
 };
-
-/* What the reading of one ring's simple records needs. */
-struct cursor {
-	const uint8_t *bytes;
-	uint64_t mask, tail, end, until, cost_ns;
-	struct space *space;
-	GPtrArray sites; /* a copy of the agent's, which spares each record two loads */
-};
-
-static inline struct known_hook_site *site_of(const struct cursor *cursor, uint32_t number)
-{
-	return number < cursor->sites.len ? cursor->sites.pdata[number] : NULL;
-}
-
-static inline const volatile struct record *record_at(const struct cursor *cursor, uint64_t ahead)
-{
-	return (const struct record *)(cursor->bytes + ((cursor->tail + ahead) & cursor->mask));
-}
-
-static inline void advance(struct fast_path *fast_path, int32_t *credit_ns, uint64_t time_ns,
-			   uint64_t cost_ns)
-{
-	fast_path_advance(fast_path, time_ns,
-			  hook_cost_due(credit_ns, time_ns - fast_path->time_ns, cost_ns));
-}
 
 static inline void note_leaves(struct drain *drain, struct known_hook_site *site, uint32_t number,
 			       const struct leaf_call *calls, size_t count)
@@ -96,53 +65,14 @@ static inline size_t read_leaves(const struct drain *drain, struct cursor *curso
 		uint64_t enter_ns = fast_path->time_ns, start_ns = fast_path->clock_ns;
 
 		advance(fast_path, &exit_credit_ns, ticks_time(&anchor, left), hook_ns);
-		calls[count] = (struct leaf_call){ &callee->function,
-						   caller,
-						   enter_ns,
-						   fast_path->time_ns,
-						   fast_path->clock_ns - start_ns,
-						   NULL };
+		calls[count] = (struct leaf_call){ &callee->function, caller, enter_ns, fast_path->time_ns,
+						   fast_path->clock_ns - start_ns };
 		cursor->cost_ns = hook_ns;
 		cursor->tail += 2 * sizeof entry;
 	}
 	entry_site->credit_ns = entry_credit_ns;
 	site->credit_ns = exit_credit_ns;
 	return count;
-}
-
-/* The captures of leaf calls, in our own memory. */
-struct leaf_store {
-	struct leaf_values values[LEAVES_MAX];
-	_Alignas(uint64_t) uint8_t bytes[LEAVES_MAX * LEAF_CAPTURE_MAX];
-	size_t used;
-};
-
-/* Copies the one capture of a record, which may have none. False if the record has anything more to it. */
-static inline bool take_capture(const struct record *shared, uint16_t size, const struct callee *callee,
-				struct leaf_store *store, struct capture *capture, uint32_t *cost_ticks)
-{
-	struct {
-		struct record_detail detail;
-		struct record_capture header;
-	} head;
-
-	if (size == sizeof *shared)
-		return true;
-	memcpy(&head, shared + 1, sizeof head);
-	*cost_ticks = head.detail.cost_ticks;
-	if (head.detail.goroutine || head.detail.ticket || size == sizeof *shared + sizeof head.detail)
-		return !head.detail.goroutine && !head.detail.ticket;
-
-	uint64_t padded = record_padded(head.header.size);
-
-	if (head.header.callee != callee->function.id || size != sizeof *shared + sizeof head + padded ||
-	    padded > sizeof store->bytes - store->used)
-		return false;
-	*capture = (struct capture){ store->bytes + store->used, head.header.size };
-	for (const uint64_t *word = (const uint64_t *)((const uint8_t *)(shared + 1) + sizeof head); padded;
-	     padded -= sizeof *word, store->used += sizeof *word)
-		memcpy(store->bytes + store->used, word++, sizeof *word);
-	return true;
 }
 
 /* Replaces a runtime's evaluator by the function that its capture names. NULL if the call needs the full way.
@@ -158,71 +88,49 @@ static const struct callee *name_leaf(struct thread *thread, const struct callee
 		       : NULL;
 }
 
-/* Reads calls that have values or are a runtime's, each followed at once by its return. Returns how many
- * there are. */
-static size_t read_valued_leaves(const struct drain *drain, struct cursor *cursor,
-				 struct fast_path *fast_path, struct thread *thread,
-				 struct leaf_call calls[LEAVES_MAX], struct leaf_store *store)
+/* Reads a runtime's calls, each followed at once by its return. Returns how many there are. */
+static size_t read_runtime_leaves(const struct drain *drain, struct cursor *cursor,
+				  struct fast_path *fast_path, struct thread *thread,
+				  struct leaf_call calls[LEAVES_MAX])
 {
-	struct space *space = thread_space(thread);
 	const uint64_t hook_ns = drain->session->clock.hook_ns;
+	_Alignas(uint64_t) uint8_t bytes[RECORD_MAX];
 	size_t count = 0;
 
-	for (store->used = 0; count < LEAVES_MAX && cursor->tail < cursor->end; count++) {
-		const struct record *in = (const struct record *)record_at(cursor, 0),
-				    entry = *record_at(cursor, 0);
+	for (; count < LEAVES_MAX && cursor->tail < cursor->end; count++) {
+		const struct record entry = *record_at(cursor, 0);
 		const struct known_hook_site *site = site_of(cursor, entry.site);
 		const struct callee *callee = site ? site->valued : NULL;
 
-		if (!callee || entry.flags || entry.size > RECORD_MAX ||
-		    cursor->tail + entry.size >= cursor->end)
+		if (!callee || !callee->runtime || entry.flags ||
+		    cursor->tail + entry.size + sizeof entry > cursor->end)
 			break;
 
-		const struct record *out = (const struct record *)record_at(cursor, entry.size),
-				    exit = *record_at(cursor, entry.size);
-		struct leaf_values *values = &store->values[count];
-		uint32_t entry_ticks = 0, exit_ticks = 0;
+		const struct record exit = *record_at(cursor, entry.size);
+		struct record_values in, out;
 
-		__builtin_prefetch((const char *)out + PREFETCH_DISTANCE);
+		__builtin_prefetch((const char *)record_at(cursor, entry.size) + PREFETCH_DISTANCE);
 		site = site_of(cursor, exit.site);
-		*values = (struct leaf_values){ .result = exit.word };
 		if (!site || site->kind != SITE_RETURN || site->role.next || site->address != entry.word ||
-		    exit.position != entry.position || exit.ticks > cursor->until || exit.size > RECORD_MAX ||
-		    cursor->tail + entry.size + exit.size > cursor->end ||
+		    exit.position != entry.position || exit.ticks > cursor->until ||
 		    failure_rule_holds(&callee->failure, exit.word) ||
 		    !fast_path_can_enter(fast_path, entry.position) ||
-		    !take_capture(in, entry.size, callee, store, &values->entry, &entry_ticks) ||
-		    !take_capture(out, exit.size, callee, store, &values->exit, &exit_ticks))
+		    !find_values(cursor, 0, entry.size, callee, &in) ||
+		    !find_values(cursor, entry.size, exit.size, callee, &out) ||
+		    !(callee = name_leaf(thread, callee, copy_capture(bytes, in.capture), exit.word)))
 			break;
-		if (callee->result_size)
-			values->exit =
-				(struct capture){ (const uint8_t *)&values->result, callee->result_size };
-		if (callee->runtime) {
-			callee = name_leaf(thread, callee, values->entry, exit.word);
-			if (!callee)
-				break;
-			store->used -= record_padded(values->entry.size);
-			values = NULL;
-		} else if (named_values(space, callee, PLAN_ENTRY, values->entry).size !=
-				   values->entry.size ||
-			   named_values(space, callee, PLAN_EXIT, values->exit).size != values->exit.size) {
-			break;
-		}
 		fast_path_advance(fast_path, ticks_time(&drain->anchor, entry.ticks), cursor->cost_ns);
 
 		uint64_t enter_ns = fast_path->time_ns, start_ns = fast_path->clock_ns;
 
 		fast_path_advance(fast_path, ticks_time(&drain->anchor, exit.ticks),
-				  hook_ns + ticks_to_ns(&drain->anchor, entry_ticks));
-		calls[count] = (struct leaf_call){ &callee->function,
-						   callee->wants & WANT_CALLER
-							   ? location_of_return(space, entry.word)
-							   : NULL,
-						   enter_ns,
-						   fast_path->time_ns,
-						   fast_path->clock_ns - start_ns,
-						   values };
-		cursor->cost_ns = hook_ns + ticks_to_ns(&drain->anchor, exit_ticks);
+				  hook_ns + ticks_to_ns(&drain->anchor, in.cost_ticks));
+		calls[count] = (struct leaf_call){
+			&callee->function,
+			callee->wants & WANT_CALLER ? location_of_return(cursor->space, entry.word) : NULL,
+			enter_ns, fast_path->time_ns, fast_path->clock_ns - start_ns
+		};
+		cursor->cost_ns = hook_ns + ticks_to_ns(&drain->anchor, out.cost_ticks);
 		cursor->tail += entry.size + exit.size;
 	}
 	return count;
@@ -239,25 +147,6 @@ static inline void emit_batch(const struct fast_path *fast_path, struct leaf_bat
 	if (batch->count)
 		fast_path_emit_leaves(fast_path, batch->calls, batch->count);
 	batch->count = 0;
-}
-
-static inline void pass_record(const struct drain *drain, struct cursor *cursor, struct fast_path *fast_path,
-			       struct known_hook_site *site, const struct record *record)
-{
-	advance(fast_path, &site->credit_ns, ticks_time(&drain->anchor, record->ticks), cursor->cost_ns);
-	cursor->tail += sizeof *record;
-	cursor->cost_ns = drain->session->clock.hook_ns;
-}
-
-/* Only where calls_open() is sure to say the same. */
-static inline bool is_tail_call(const struct fast_path *fast_path, const struct record *record,
-				const struct callee *callee)
-{
-	const struct call_frame *frame = fast_path_can_follow(fast_path, record->position, record->word);
-	const struct callee *open = frame ? callee_of_frame(frame) : NULL;
-
-	return open && callee->function.layer == LAYER_FUNC && open->address != callee->address &&
-	       open->exits >= 0 && (open->exits & (JUMPS_OUT | JUMPS_INDIRECTLY));
 }
 
 /* Returns how many records it has read: none if the entry needs the full way. */
@@ -310,89 +199,23 @@ static inline size_t read_return(struct drain *drain, struct cursor *cursor, str
 	return 1;
 }
 
-/* Copies the capture of a record that is next in turn. False if it needs the full way. */
-static inline bool take_values(const struct cursor *cursor, const struct record *record,
-			       const struct callee *callee, struct leaf_store *store, struct capture *capture,
-			       uint32_t *cost_ticks)
-{
-	store->used = 0;
-	return record->size <= RECORD_MAX && cursor->tail + record->size <= cursor->end &&
-	       take_capture((const struct record *)record_at(cursor, 0), record->size, callee, store, capture,
-			    cost_ticks);
-}
-
-static inline void pass_values(const struct drain *drain, struct cursor *cursor, const struct record *record,
-			       uint32_t cost_ticks)
-{
-	cursor->tail += record->size - sizeof *record;
-	cursor->cost_ns += ticks_to_ns(&drain->anchor, cost_ticks);
-}
-
-/* For a call that makes others. */
-static inline bool read_valued_entry(struct drain *drain, struct cursor *cursor, struct fast_path *fast_path,
-				     struct known_hook_site *site, const struct record *record,
-				     struct leaf_store *store)
-{
-	const struct callee *callee = site->valued;
-	struct capture entry = { 0 };
-	uint32_t cost_ticks = 0;
-
-	if (record->flags || callee->runtime || callee->is_untimed || callee->manners ||
-	    !fast_path_can_keep_values(fast_path) ||
-	    !(fast_path_can_enter(fast_path, record->position) || is_tail_call(fast_path, record, callee)) ||
-	    !take_values(cursor, record, callee, store, &entry, &cost_ticks))
-		return false;
-	pass_record(drain, cursor, fast_path, site, record);
-	pass_values(drain, cursor, record, cost_ticks);
-	fast_path_enter(fast_path, record->position, record->word, &callee->function,
-			callee->wants & WANT_CALLER ? location_of_return(cursor->space, record->word) : NULL);
-	fast_path_add_values(fast_path, named_values(cursor->space, callee, PLAN_ENTRY, entry));
-	return true;
-}
-
-static inline bool read_valued_return(struct drain *drain, struct cursor *cursor, struct fast_path *fast_path,
-				      struct known_hook_site *site, const struct record *record,
-				      struct leaf_store *store)
-{
-	const struct call_frame *frame =
-		site->kind == SITE_RETURN && !site->role.next
-			? fast_path_can_leave_with_values(fast_path, record->position, site->address)
-			: NULL;
-	const struct callee *callee = frame ? callee_of_frame(frame) : NULL;
-	uint64_t result = record->word;
-	struct capture exit = { 0 };
-	uint32_t cost_ticks = 0;
-
-	if (!callee || failure_rule_holds(&callee->failure, result) ||
-	    !take_values(cursor, record, callee, store, &exit, &cost_ticks))
-		return false;
-	if (callee->result_size)
-		exit = (struct capture){ (const uint8_t *)&result, callee->result_size };
-	pass_record(drain, cursor, fast_path, site, record);
-	pass_values(drain, cursor, record, cost_ticks);
-	fast_path_leave_with_values(fast_path, result, named_values(cursor->space, callee, PLAN_EXIT, exit));
-	return true;
-}
-
 /* Returns how many records it has read. Inlined, it would slow the calls that have no values. */
 G_GNUC_NO_INLINE static size_t read_values(struct drain *drain, struct cursor *cursor,
 					   struct fast_path *fast_path, struct thread *thread,
 					   struct known_hook_site *site, const struct record *record,
 					   struct leaf_batch *batch)
 {
-	struct leaf_store store;
-
 	emit_batch(fast_path, batch);
 	if (!site->valued)
-		return fast_path_has_values(fast_path) &&
-		       read_valued_return(drain, cursor, fast_path, site, record, &store);
-	if (record_at(cursor, record->size)->position == record->position)
-		batch->count = read_valued_leaves(drain, cursor, fast_path, thread, batch->calls, &store);
+		return value_runs_read_return(drain, cursor, fast_path, site, record);
+	if (!site->valued->runtime)
+		return value_runs_read(drain, cursor, fast_path);
+	batch->count = read_runtime_leaves(drain, cursor, fast_path, thread, batch->calls);
 
-	size_t leaves = batch->count;
+	size_t records = 2 * batch->count;
 
 	emit_batch(fast_path, batch);
-	return leaves ? 2 * leaves : read_valued_entry(drain, cursor, fast_path, site, record, &store);
+	return records;
 }
 
 /* This is where nearly all of a summary's time goes. */

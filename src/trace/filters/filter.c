@@ -104,8 +104,9 @@ bool filter_check(const struct filter_options *options, const struct pattern_ops
 struct sink *filter_new(const struct filter_options *options, const struct pattern_ops *patterns,
 			struct sink *next, GError **error)
 {
-	static const struct sink_ops head_ops = { head_wants, head_event, stage_flush, head_close, NULL };
-	static const struct sink_ops tail_ops = { stage_wants, tail_event, stage_flush, stage_close, NULL };
+	static const struct sink_ops head_ops = { head_wants, head_event, stage_flush, .close = head_close };
+	static const struct sink_ops tail_ops = { stage_wants, tail_event, stage_flush,
+						  .close = stage_close };
 
 	struct rules *rules = rules_parse(options, patterns, error);
 	bool reads_paths = (options->paths && options->paths->len) || options->descriptors.numbers;

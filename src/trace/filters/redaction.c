@@ -47,8 +47,8 @@ static enum verdict redaction_event(struct sink *sink, const struct event *event
 
 struct sink *redaction_new(struct sink *next)
 {
-	static const struct sink_ops ops = { stage_wants, redaction_event, stage_flush, stage_close,
-					     stage_leaves };
+	static const struct sink_ops ops = { stage_wants, redaction_event, stage_flush,
+					     stage_close, stage_leaves,	   stage_run };
 	struct redaction *self = g_new0(struct redaction, 1);
 
 	self->stage = (struct stage){ { &ops }, next };

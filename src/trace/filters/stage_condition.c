@@ -260,8 +260,8 @@ static bool condition_close(struct sink *sink, GError **error)
 
 struct sink *condition_stage_new(struct rules *rules, bool successful, struct sink *next)
 {
-	static const struct sink_ops ops = { stage_wants, condition_event, stage_flush, condition_close,
-					     NULL };
+	static const struct sink_ops ops = { stage_wants, condition_event, stage_flush,
+					     .close = condition_close };
 	struct condition_stage *self = g_new0(struct condition_stage, 1);
 
 	self->stage = (struct stage){ { &ops }, next };

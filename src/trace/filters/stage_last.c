@@ -302,7 +302,7 @@ static bool last_close(struct sink *sink, GError **error)
 
 struct sink *last_stage_new(unsigned count, struct sink *next)
 {
-	static const struct sink_ops ops = { stage_wants, last_event, stage_flush, last_close, NULL };
+	static const struct sink_ops ops = { stage_wants, last_event, stage_flush, .close = last_close };
 	struct last_stage *self = g_new0(struct last_stage, 1);
 
 	self->stage = (struct stage){ { &ops }, next };

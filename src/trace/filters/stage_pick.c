@@ -229,7 +229,7 @@ static bool pick_close(struct sink *sink, GError **error)
 
 struct sink *pick_stage_new(struct rules *rules, const struct filter_options *options, struct sink *next)
 {
-	static const struct sink_ops ops = { stage_wants, pick_event, pick_flush, pick_close, NULL };
+	static const struct sink_ops ops = { stage_wants, pick_event, pick_flush, .close = pick_close };
 	struct pick_stage *self = g_new0(struct pick_stage, 1);
 
 	self->stage = (struct stage){ { &ops }, next };

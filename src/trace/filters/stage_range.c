@@ -157,7 +157,7 @@ static bool range_close(struct sink *sink, GError **error)
 
 struct sink *range_stage_new(struct time_range range, struct sink *next)
 {
-	static const struct sink_ops ops = { range_wants, range_event, range_flush, range_close, NULL };
+	static const struct sink_ops ops = { range_wants, range_event, range_flush, .close = range_close };
 	struct range_stage *self = g_new0(struct range_stage, 1);
 
 	self->stage = (struct stage){ { &ops }, next };

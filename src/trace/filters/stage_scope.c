@@ -140,7 +140,7 @@ static bool scope_close(struct sink *sink, GError **error)
 
 struct sink *scope_stage_new(struct rules *rules, unsigned depth, struct sink *next)
 {
-	static const struct sink_ops ops = { stage_wants, scope_event, stage_flush, scope_close, NULL };
+	static const struct sink_ops ops = { stage_wants, scope_event, stage_flush, .close = scope_close };
 	struct scope_stage *self = g_new0(struct scope_stage, 1);
 
 	self->stage = (struct stage){ { &ops }, next };

@@ -30,7 +30,7 @@ static enum verdict trigger_event(struct sink *sink, const struct event *event)
 
 struct sink *trigger_stage_new(struct rules *rules, struct sink *next)
 {
-	static const struct sink_ops ops = { stage_wants, trigger_event, stage_flush, stage_close, NULL };
+	static const struct sink_ops ops = { stage_wants, trigger_event, stage_flush, .close = stage_close };
 	struct trigger_stage *self = g_new(struct trigger_stage, 1);
 
 	*self = (struct trigger_stage){ { { &ops }, next }, rules };

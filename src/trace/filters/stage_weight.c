@@ -23,8 +23,8 @@ static enum verdict weight_event(struct sink *sink, const struct event *event)
 
 struct sink *weight_stage_new(struct sink *next)
 {
-	static const struct sink_ops ops = { stage_wants, weight_event, stage_flush, stage_close,
-					     stage_leaves };
+	static const struct sink_ops ops = { stage_wants, weight_event, stage_flush,
+					     stage_close, stage_leaves, stage_run };
 	struct stage *stage = g_new(struct stage, 1);
 
 	*stage = (struct stage){ { &ops }, next };

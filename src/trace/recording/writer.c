@@ -390,27 +390,6 @@ static enum verdict writer_event(struct sink *sink, const struct event *event)
 	return VERDICT_CONTINUE;
 }
 
-/* Writes at ops what put_enter() and put_leave() would there, and returns the new end. */
-static inline uint8_t *put_leaf_values(struct recording_writer *writer, uint8_t *ops,
-				       const struct leaf_call *call, uint32_t caller)
-{
-	struct function_numbers numbers = dictionary_function(&writer->dictionary, call->function);
-	struct capture entry = call->values->entry, exit = call->values->exit;
-
-	ops = wire_put(wire_put(wire_put(ops, OP_ENTER | ENTER_VALUES), numbers.function), caller);
-	ops = wire_put(wire_put(ops, signature_number(writer, numbers, call->function->signature)),
-		       entry.size);
-	*ops++ = OP_LEAVE | (exit.size ? LEAVE_VALUES : 0);
-	if (entry.size)
-		text_append_bytes(writer->captures, entry.bytes, entry.size);
-	if (exit.size) {
-		ops = wire_put(ops, exit.size);
-		text_append_bytes(writer->captures, exit.bytes, exit.size);
-	}
-	check_bytes(writer);
-	return ops;
-}
-
 /*
  * Writes what put_bare_enter() and put_bare_leave() would, while the calls need nothing more. Returns how
  * many it took.
@@ -435,13 +414,7 @@ static size_t put_leaves(struct recording_writer *writer, const struct event *wh
 			if (!function || !caller)
 				break;
 		}
-		if (call->values) {
-			ops = put_leaf_values(writer, ops, call, caller);
-			limit = writer->ops_limit;
-		} else {
-			ops = wire_put(wire_put(wire_put(wire_put(ops, OP_ENTER), function), caller),
-				       OP_LEAVE);
-		}
+		ops = wire_put(wire_put(wire_put(wire_put(ops, OP_ENTER), function), caller), OP_LEAVE);
 		times = wire_put(wire_put(times, call->enter_ns - time_ns), call->leave_ns - call->enter_ns);
 		costs = wire_put(costs, wire_fold(call->leave_ns - call->enter_ns - call->duration_ns));
 		time_ns = call->leave_ns;
@@ -467,6 +440,58 @@ static enum verdict writer_leaves(struct sink *sink, const struct event *where, 
 			verdict = VERDICT_FINISH;
 	}
 	return verdict;
+}
+
+static inline uint8_t *put_step_enter(struct recording_writer *writer, uint8_t *ops,
+				      const struct call_step *step)
+{
+	struct function_numbers numbers = dictionary_function(&writer->dictionary, step->enter.function);
+	uint32_t caller = dictionary_location(&writer->dictionary, step->enter.caller);
+
+	*ops++ = OP_ENTER | (step->has_values ? ENTER_VALUES : 0);
+	ops = wire_put(wire_put(ops, numbers.function), caller);
+	if (!step->has_values)
+		return ops;
+	return wire_put(wire_put(ops, signature_number(writer, numbers, step->enter.function->signature)),
+			step->capture_size);
+}
+
+/* Writes what put_enter() and put_leave() would. No chunk ends inside a run, so its calls are never open. */
+static enum verdict writer_run(struct sink *sink, const struct event *where, struct call_run run)
+{
+	struct recording_writer *writer = (struct recording_writer *)sink;
+	const struct call_step *first = run.steps, *last = first + run.count - 1;
+	struct event start = *where;
+
+	push_newest(writer);
+	start.time_ns = first->time_ns;
+	if (!is_in_context(writer, &start))
+		put_context(writer, &start);
+
+	uint8_t *ops = writer->ops.end, *times = writer->times.end, *costs = writer->costs.end;
+	uint64_t time_ns = writer->time_ns;
+
+	for (const struct call_step *step = first; step <= last; step++) {
+		times = wire_put(times, step->time_ns - time_ns);
+		time_ns = step->time_ns;
+		if (!step->to_enter) {
+			ops = put_step_enter(writer, ops, step);
+			continue;
+		}
+		*ops++ = OP_LEAVE | (step->capture_size ? LEAVE_VALUES : 0);
+		if (step->capture_size)
+			ops = wire_put(ops, step->capture_size);
+		costs = wire_put(
+			costs, wire_fold(time_ns - step[-step->to_enter].time_ns - step->leave.duration_ns));
+	}
+	writer->ops.end = ops;
+	writer->times.end = times;
+	writer->costs.end = costs;
+	writer->time_ns = time_ns;
+	text_append_bytes(writer->captures, run.captures + first->capture_offset,
+			  last->capture_offset + last->capture_size - first->capture_offset);
+	check_bytes(writer);
+	return writer->ops.end >= writer->ops_limit ? cut(writer) : VERDICT_CONTINUE;
 }
 
 static unsigned writer_wants(struct sink *sink, const struct function *function)
@@ -505,15 +530,15 @@ static bool writer_close(struct sink *sink, GError **error)
 
 struct sink *recording_writer_new(struct byte_sink destination, unsigned wants, struct capture_limits limits)
 {
-	static const struct sink_ops ops = { writer_wants, writer_event, writer_flush, writer_close,
-					     writer_leaves };
+	static const struct sink_ops ops = { writer_wants, writer_event,  writer_flush,
+					     writer_close, writer_leaves, writer_run };
 	struct recording_writer *writer = g_new0(struct recording_writer, 1);
 
 	/*
 	 * The worst cases, whose pages are never touched: each byte of ops brings at most one number in
 	 * another column, and a chunk of open calls has at most OPS_FULL / WIRE_NUMBER_MAX events.
 	 */
-	size_t room = (size_t)(OPS_FULL + OPS_PER_EVENT) * WIRE_NUMBER_MAX;
+	size_t room = (size_t)(OPS_FULL + (RUN_STEPS_MAX + 1) * OPS_PER_EVENT) * WIRE_NUMBER_MAX;
 
 	writer->sink.ops = &ops;
 	writer->wants = wants;

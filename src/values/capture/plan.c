@@ -216,9 +216,14 @@ static bool is_light(const struct plan *plan)
 	enum { POINTERS_MAX = 2 };
 	const struct plan_head *head = (const struct plan_head *)plan->steps;
 	const struct step *step = plan_first_step(plan), *end = plan_end(plan);
+	const struct move *moves = (const struct move *)(head + 1);
 
-	if (head->word_count != head->piece_count || plan->capture_max > LIGHT_CAPTURE_MAX)
+	if (plan->capture_max > LIGHT_CAPTURE_MAX)
 		return false;
+	for (unsigned i = head->word_count; i < head->piece_count; i++) {
+		if (moves[i].kind != PIECE_ADDRESS)
+			return false;
+	}
 	if (step < end && step->kind == STEP_ARGUMENTS)
 		return are_light(step_children(step), step_next(step), POINTERS_MAX) &&
 		       are_light(step_next(step), end, POINTERS_MAX);

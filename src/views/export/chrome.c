@@ -238,7 +238,7 @@ static unsigned chrome_wants(struct sink *sink, const struct function *function)
 
 struct sink *chrome_new(struct output *output, const struct view_options *options)
 {
-	static const struct sink_ops ops = { chrome_wants, chrome_event, view_flush, chrome_close, NULL };
+	static const struct sink_ops ops = { chrome_wants, chrome_event, view_flush, .close = chrome_close };
 	struct chrome *chrome = view_alloc(sizeof(*chrome), &ops, output, options);
 
 	tracks_init(&chrome->tracks);

@@ -136,7 +136,7 @@ static bool export_close(struct sink *sink, GError **error)
 struct sink *export_new(const struct export_format *format, struct output *output,
 			const struct view_options *options, GError **error)
 {
-	static const struct sink_ops ops = { export_wants, export_event, view_flush, export_close, NULL };
+	static const struct sink_ops ops = { export_wants, export_event, view_flush, .close = export_close };
 
 	if (format->binary && isatty(output->fd)) {
 		output_close(output, NULL);

@@ -184,7 +184,7 @@ static bool raw_close(struct sink *sink, GError **error)
 
 struct sink *raw_new(struct output *output, const struct view_options *options)
 {
-	static const struct sink_ops ops = { raw_wants, raw_event, view_flush, raw_close, NULL };
+	static const struct sink_ops ops = { raw_wants, raw_event, view_flush, .close = raw_close };
 	struct raw *raw = view_alloc(sizeof(*raw), &ops, output, options);
 
 	raw->functions = slots_new(bool);

@@ -67,7 +67,7 @@ static bool leaks_close(struct sink *sink, GError **error)
 
 struct sink *leaks_new(struct output *output, const struct view_options *options)
 {
-	static const struct sink_ops ops = { leaks_wants, leaks_event, view_flush, leaks_close, NULL };
+	static const struct sink_ops ops = { leaks_wants, leaks_event, view_flush, .close = leaks_close };
 	struct leaks *leaks = view_alloc(sizeof(*leaks), &ops, output, options);
 
 	live_allocations_init(&leaks->live);

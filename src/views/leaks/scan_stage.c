@@ -55,7 +55,7 @@ static bool scan_close(struct sink *sink, GError **error)
 
 struct sink *scan_stage_new(struct sink *next)
 {
-	static const struct sink_ops ops = { scan_wants, scan_event, stage_flush, scan_close, NULL };
+	static const struct sink_ops ops = { scan_wants, scan_event, stage_flush, .close = scan_close };
 	struct scan_stage *self = g_new(struct scan_stage, 1);
 
 	self->stage = (struct stage){ { &ops }, next };

@@ -388,7 +388,7 @@ static bool close_view(struct sink *sink, GError **error)
 struct sink *ltrace_new(enum view_kind kind, struct output *output, const struct view_options *general,
 			const struct ltrace_options *options)
 {
-	static const struct sink_ops ops = { wants, take_event, flush, close_view, NULL };
+	static const struct sink_ops ops = { wants, take_event, flush, .close = close_view };
 	struct ltrace_view *self = view_alloc(sizeof(*self), &ops, output, general);
 
 	self->own = *options;

@@ -394,7 +394,8 @@ static bool strace_close(struct sink *sink, GError **error)
 struct sink *strace_new(struct output *output, const struct view_options *general,
 			const struct strace_options *options)
 {
-	static const struct sink_ops ops = { strace_wants, strace_event, strace_flush, strace_close, NULL };
+	static const struct sink_ops ops = { strace_wants, strace_event, strace_flush,
+					     .close = strace_close };
 	struct strace *self = view_alloc(sizeof(*self), &ops, output, general);
 
 	self->options = *options;

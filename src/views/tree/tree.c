@@ -434,7 +434,7 @@ static bool tree_close(struct sink *sink, GError **error)
 
 struct sink *tree_new(struct output *output, const struct view_options *options)
 {
-	static const struct sink_ops ops = { view_wants_calls, tree_event, tree_flush, tree_close, NULL };
+	static const struct sink_ops ops = { view_wants_calls, tree_event, tree_flush, .close = tree_close };
 	struct tree *tree = view_alloc(sizeof(*tree), &ops, output, options);
 
 	tree->view.shows_signals = true;

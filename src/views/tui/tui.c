@@ -102,7 +102,7 @@ static bool tui_close(struct sink *sink, GError **error)
 struct sink *tui_new(struct output *output, const struct view_options *options,
 		     const struct recording_facts *facts, GError **error)
 {
-	static const struct sink_ops ops = { tui_wants, tui_event, view_flush, tui_close, NULL };
+	static const struct sink_ops ops = { tui_wants, tui_event, view_flush, .close = tui_close };
 	struct screen *screen = screen_open(options->color, error);
 	int info_fd = screen ? memfd_create("info", MFD_CLOEXEC) : -1;
 

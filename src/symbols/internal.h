@@ -36,8 +36,9 @@ struct module {
 	const struct machine *machine;
 	size_t word_size;
 	bool is_executable;
-	bool has_private_names;	     /* module_lookup() may find more than its dynamic symbols */
-	GArray *program_headers;     /* GElf_Phdr */
+	bool has_private_names;	 /* module_lookup() may find more than its dynamic symbols */
+	GArray *program_headers; /* GElf_Phdr */
+	struct range extent;
 	GArray *segments, *sections; /* struct code, by address */
 	GArray *code;		     /* the same: see module_code() */
 	bool has_sought_exclusions;

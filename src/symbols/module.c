@@ -199,6 +199,7 @@ struct module *module_open(int fd, const char *path, const char *root, GError **
 		fail(error, ERROR_FAILED, "%s is damaged or cut short; rebuild or reinstall it", path);
 		return NULL;
 	}
+	module->extent = segments_extent(module->program_headers);
 	narrow_code_to_sections(module);
 	dynamic_open(module);
 	module->sections = g_array_copy(module->code);
@@ -354,7 +355,7 @@ bool segments_bias(const GArray *headers, struct range mapping, uint64_t offset,
 
 struct range module_extent(const struct module *module)
 {
-	return segments_extent(module->program_headers);
+	return module->extent;
 }
 
 struct range module_constant_extent(const struct module *module)

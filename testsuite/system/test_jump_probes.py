@@ -105,6 +105,23 @@ def test_runs_of_leaf_calls_are_recorded_one_by_one(cli, build):
     assert all(call.leave["duration_ns"] <= call.leave["time_ns"] - call.enter["time_ns"] for call in replayed)
 
 
+@pytest.mark.parametrize("recorded", [False, True])
+def test_values_hold_in_calls_of_any_depth_and_in_tail_calls(cli, build, recorded):
+    command = ["--func", "descend", "--func", "hand_on", "--func", "apply", build("repeat.c"), "deep_values", 300]
+    if recorded:
+        assert cli.run("record", *command).status == 0
+    trace = (read_trace(cli.run("replay", "--json", "-o", "replay.json"), Path("replay.json")) if recorded
+             else cli.trace(*command))
+    wanted = []
+    for turn in range(300):
+        wanted += [("descend", str(depth), turn + depth) for depth in range(turn % 150, -1, -1)]
+        wanted += [("hand_on", str(turn), turn), ("apply", str(turn), turn)]
+    calls = trace.calls("descend", "hand_on", "apply")
+    assert [(call.enter["name"], call.enter["args"][0]["text"], call.ret) for call in calls] == wanted
+    assert all("identity" in call.enter["args"][1]["text"] for call in trace.calls("apply"))
+    assert [len(call.children) for call in calls] == [name != "apply" for name, _, _ in wanted]
+
+
 def test_nested_calls_keep_their_own_values(cli, build):
     select = ["--func", "shift", "--func", "halve"]
     assert cli.run("record", *select, build("repeat.c"), "nested_values", 5000).status == 0

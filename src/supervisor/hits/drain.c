@@ -8,6 +8,7 @@
 #include "supervisor/events/locations.h"
 #include "supervisor/events/runtime_calls.h"
 #include "supervisor/hits/fast_drain.h"
+#include "supervisor/hits/ring_cursor.h"
 #include "supervisor/hits/syscall.h"
 #include "supervisor/observers/observer.h"
 #include "supervisor/placement/tracepoints.h"

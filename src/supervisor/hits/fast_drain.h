@@ -3,7 +3,5 @@
 
 #include "supervisor/agent/agent.h"
 
-enum { PREFETCH_DISTANCE = 32 * CACHE_LINE };
-
 /* Reads on for as long as the records are simple, and none is later than until. */
 void fast_drain(struct drain *drain, struct ring *ring, uint64_t until);

@@ -3,9 +3,11 @@
 
 #include <string.h>
 
-#include "supervisor/hits/fast_drain.h"
+#include "supervisor/agent/agent.h"
 #include "supervisor/timing/hook_cost.h"
 #include "trace/fast_path.h"
+
+enum { PREFETCH_DISTANCE = 32 * CACHE_LINE };
 
 /* What the reading of one ring's simple records needs. */
 struct cursor {

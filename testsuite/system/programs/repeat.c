@@ -36,3 +36,35 @@ SCENARIO(nested_values)
 	REPEAT(count)
 		REQUIRE(shift(&(struct point){ 0, turn }, 4, turn % 2 ? "by one" : "at rest") == 2 * turn);
 }
+
+static long identity(long number)
+{
+	return number;
+}
+
+static volatile long one = 1;
+
+KEEP long apply(long number, long (*function)(long))
+{
+	return function(number) * one;
+}
+
+KEEP long hand_on(long number)
+{
+	return apply(number, identity);
+}
+
+KEEP long descend(long depth, long number)
+{
+	long inner = depth ? descend(depth - 1, number) : hand_on(number) - 1;
+
+	return inner + one;
+}
+
+SCENARIO(deep_values)
+{
+	long count = atol(arguments[0]);
+
+	REPEAT(count)
+		REQUIRE(descend(turn % 150, turn) == turn + turn % 150);
+}

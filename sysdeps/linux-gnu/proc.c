@@ -462,6 +462,7 @@ static bool files_belong_to(pid_t pid, uid_t uid)
 
 char *proc_explain_refusal(pid_t pid)
 {
+	enum { KTHREADD = 2 }; /* the parent of all other kernel threads */
 	struct proc_status status;
 	unsigned scope = yama_scope();
 
@@ -475,7 +476,9 @@ char *proc_explain_refusal(pid_t pid)
 	if (status.state == 'Z')
 		return g_strdup("it has exited and is a zombie; choose a running process");
 	if (status.has_no_memory)
-		return g_strdup("it is a kernel thread; choose a user process");
+		return g_strdup(pid == KTHREADD || status.parent == KTHREADD
+					? "it is a kernel thread; choose a user process"
+					: "it is exiting; choose a running process");
 	if (scope == 3)
 		return g_strdup("Yama forbids all tracing until the next boot; lower "
 				"kernel.yama.ptrace_scope from 3");

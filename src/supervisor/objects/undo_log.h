@@ -94,7 +94,16 @@ struct undo_thread {
 	bool has_dispatch, is_borrowed, has_other_mask;
 	signal_mask_t blocked; /* with either of the last two: the program's own mask */
 	bool is_in_clone; /* as the maker, or as a child that has yet to be given its own part of the agent */
+	int64_t forked_us;    /* when it last made a process, on the monotonic clock; or 0 */
+	unsigned fork_streak; /* how many it has made with no pause of UNDO_FORK_PAUSE_US */
 };
+
+enum { UNDO_FORK_PAUSE_US = 250000 };
+
+static inline bool undo_has_just_forked(const struct undo_thread *thread)
+{
+	return g_get_monotonic_time() - thread->forked_us < UNDO_FORK_PAUSE_US;
+}
 
 struct undo_range {
 	struct undo_record record;

@@ -12,7 +12,7 @@
 #include "supervisor/selection/scope.h"
 #include "supervisor/selection/syscall_rules.h"
 
-enum { PATIENCE_US = 1000000, POLL_MS = 1, SEIZE_ROUNDS_MAX = 100 };
+enum { PATIENCE_US = 1000000, POLL_MS = 1, SEIZE_ROUNDS_MAX = 100, BUSY_FORKS = 4 };
 
 static struct ward *ward_at(const GPtrArray *wards, unsigned index)
 {
@@ -285,13 +285,18 @@ static bool lives_on(pid_t pid, struct proc_status *status)
 	return false;
 }
 
-/* A new thread shares its maker's part of the agent, and a child has the jumps without the agent's memory. */
+/*
+ * A new thread shares its maker's part of the agent, and a child has the jumps without the agent's memory.
+ * One that was born after the supervisor's death may have died and left no trace, so a busy forker is suspect
+ * too.
+ */
 static bool has_cloned(const struct session *session, const struct ward *ward, const struct process *process)
 {
 	unsigned logged = 0;
 
 	UNDO_FOR_EACH (undo_thread, thread, ward->undo, UNDO_THREAD) {
-		if (thread->pid == ward->pid && thread->is_in_clone)
+		if (thread->pid == ward->pid && (thread->is_in_clone || (thread->fork_streak >= BUSY_FORKS &&
+									 undo_has_just_forked(thread))))
 			return true;
 		logged += thread->pid == ward->pid && thread_find(session, thread->tid);
 	}

@@ -186,6 +186,9 @@ void lifecycle_clone(struct thread *thread)
 			session, tid, request.flags & CLONE_VM ? process->space : fork_space(thread, tid),
 			process);
 		signal_shadow_note_clone(process, thread->process, request.flags);
+		thread->undo->fork_streak =
+			undo_has_just_forked(thread->undo) ? thread->undo->fork_streak + 1 : 1;
+		thread->undo->forked_us = g_get_monotonic_time();
 	}
 
 	struct thread *child = task_table_add_thread(session, process, tid);

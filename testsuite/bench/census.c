@@ -20,9 +20,9 @@ static const char *const kind_names[SITE_KINDS] = { "entries", "returns", "sysca
 
 static enum technique technique_of(const struct patch_plan *plan)
 {
-	if (!plan->layouts[0].relay)
+	if (!plan->windows[0].layout.relay)
 		return plan->window_count > 1 ? BY_REDIRECTION : BY_JUMP;
-	return plan->layouts[1].moved_end == plan->windows[1].start ? BY_PADDING : BY_RUN;
+	return plan->windows[1].layout.moved_end == plan->windows[1].claim.start ? BY_PADDING : BY_RUN;
 }
 
 static double cpu_milliseconds(void)

@@ -107,11 +107,10 @@ START_TEST(jumps_stay_while_threads_run)
 {
 	struct patient patient = patient_open();
 	address_t start = (address_t)patient.bytes + AT;
-	struct patch_plan plan = { .windows = { { start + 1, start + 5 } },
-				   .layouts = { { .room = { start + 1, start + 3 }, .relay = start + 3 } },
-				   .window_count = 1 };
+	struct patch_window window = { { start + 1, start + 5 },
+				       { .room = { start + 1, start + 3 }, .relay = start + 3 } };
 
-	undo_add_patch(undo_code_of(patient.space), &plan);
+	undo_add_patch(undo_code_of(patient.space), &window, 1);
 	set_state(&patient, "TJTJaT", "TJTJaT", "TJTJaT");
 	ck_assert(!restore_traps(patient.space, &patient.memory, HOT_PAGES).has_found);
 	undo_code_of(patient.space)->hot_pages[undo_hot_index(start)] = true;

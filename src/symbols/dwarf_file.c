@@ -191,6 +191,14 @@ Dwarf *debuginfo_dwarf(struct module *module)
 	return module->dwarf;
 }
 
+bool module_has_debug_info(struct module *module)
+{
+	if (module->has_sought_dwarf)
+		return module->dwarf_reader || module->dwarf;
+	debugfile_take_downloads(module);
+	return module->debug_file.fd >= 0 || has_dwarf(module->elf);
+}
+
 void dwarf_file_close(struct module *module)
 {
 	g_clear_pointer(&module->dwarf_reader, worker_join);

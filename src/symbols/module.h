@@ -181,6 +181,9 @@ bool module_source_line(struct module *module, address_t address, struct source_
 /* Where the function at entry starts. The line of its first instruction may be that of inlined code. */
 bool module_function_line(struct module *module, address_t entry, struct source_line *line);
 
+/* It reads none of that. */
+bool module_has_debug_info(struct module *module);
+
 /* Has a worker expand the module's separate debug file, if it has one, ahead of the first question. */
 void module_read_ahead(struct module *module);
 

@@ -12,6 +12,7 @@ from processes import Process, tracer_of, wait_until
 
 tracer = Tracer()
 NUMBERS = [int(f"{first}{rest:02o}") for first in range(1, 6) for rest in range(64)]
+HANDLERS = [f"traced_{number}" for number in NUMBERS]
 SUM = sum(3 * number + 1 for number in NUMBERS)
 
 
@@ -29,8 +30,8 @@ class Server(Process):
 
 
 @pytest.fixture
-def server(build):
-    server = Server(build("idle_server.c"))
+def server(build, request):
+    server = Server(build("idle_server.c", getattr(request, "param", "-g0")))
     assert server.ask("r") == SUM
     return server
 
@@ -46,24 +47,51 @@ def warm_up(server, *options):
     return live
 
 
+def count_waits():
+    return len(re.findall("stop: |asks for", log().partition("warm-up ends")[2]))
+
+
 @pytest.mark.parametrize("sleepers", [0, 3])
 def test_first_request_finds_its_jumps_in_place(server, sleepers):
     for _ in range(sleepers):
         server.ask("t")
     live = warm_up(server)
     assert server.ask("r") == SUM
-    assert len(re.findall("stop: |asks for", log().partition("warm-up ends")[2])) <= 30
-    trace = live.detach()
-    assert [(call.label, call.ret, sorted(leaf.ret for leaf in call.children))
-            for call in trace.calls(*(f"traced_{number}" for number in NUMBERS))] == [
-        (f"func:traced_{number}", 3 * number + 1, [number, number, number + 1]) for number in NUMBERS]
+    assert count_waits() <= 30
+    calls = live.detach().calls(*HANDLERS)
+    assert [(call.enter["name"], len(call.children)) for call in calls] == [(name, 3) for name in HANDLERS]
+
+
+@pytest.mark.parametrize("server", ["-g"], indirect=True)
+def test_debug_information_is_read_only_for_functions_that_are_called(server):
+    live = warm_up(server)
+    assert server.ask("r") == SUM
+    assert len(HANDLERS) <= count_waits() <= len(HANDLERS) + 30
+    assert [(call.ret, sorted(leaf.ret for leaf in call.children)) for call in live.detach().calls(*HANDLERS)] == [
+        (3 * number + 1, [number, number, number + 1]) for number in NUMBERS]
+
+
+def test_data_among_the_instructions_is_left_alone(server):
+    live = warm_up(server)
+    assert server.ask("d") == 0x90
+    live.detach()
+
+
+def test_memory_and_guesses_go_when_a_limit_leaves_no_room(server):
+    live = warm_up(server)
+    assert server.ask("m") == 1
+    before = count_waits()
+    assert server.ask("l") == 5000
+    assert count_waits() - before <= 30
+    assert server.ask("r") == SUM
+    assert live.detach().endings("traced_leaf") == ["return"] * (3 * len(NUMBERS))
 
 
 def test_request_that_comes_during_the_warm_up_is_traced_whole(server):
     live = tracer.attach(server.pid, "--func", "traced_*")
     for _ in range(20):
         assert server.ask("r") == SUM
-        live.wait_for("leave", name=f"traced_{NUMBERS[-1]}")
+        live.wait_for("leave", name=HANDLERS[-1])
     assert live.detach().endings("traced_leaf") == ["return"] * (20 * 3 * len(NUMBERS))
 
 

@@ -15,6 +15,7 @@ struct arena {
 	struct range range;
 	address_t free;
 	GArray *points;
+	enum arena_use use;
 };
 
 static void arena_clear(void *arena)
@@ -185,7 +186,7 @@ static address_t choose_address(pid_t tid, const struct mapping *mapping, struct
 	return 0;
 }
 
-address_t arena_reserve(struct thread *thread, const struct mapping *mapping, size_t size)
+static address_t grow(struct thread *thread, const struct mapping *mapping, size_t size, enum arena_use use)
 {
 	struct remote_syscalls remote;
 
@@ -204,7 +205,8 @@ address_t arena_reserve(struct thread *thread, const struct mapping *mapping, si
 	if (start) {
 		struct arena arena = { { start, start + size },
 				       start,
-				       g_array_new(false, false, sizeof(struct safepoint)) };
+				       g_array_new(false, false, sizeof(struct safepoint)),
+				       use };
 
 		space_own_code(thread_space(thread));
 		g_array_append_val(thread_space(thread)->arenas, arena);
@@ -212,7 +214,27 @@ address_t arena_reserve(struct thread *thread, const struct mapping *mapping, si
 	return start;
 }
 
-address_t arena_find_room(struct thread *thread, const struct mapping *mapping, size_t size)
+bool arena_reserve_stubs(struct thread *thread, const struct mapping *mapping, size_t size)
+{
+	return grow(thread, mapping, size, ARENA_STUBS);
+}
+
+void arenas_unmap_stubs(struct remote_syscalls *remote)
+{
+	struct space *space = thread_space(remote->context.thread);
+
+	for (unsigned i = space->arenas->len; i--;) {
+		const struct arena *arena = &g_array_index(space->arenas, struct arena, i);
+
+		if (arena->use != ARENA_STUBS)
+			continue;
+		arena_unmap(remote, arena->range.start);
+		g_array_remove_index(space->arenas, i);
+	}
+}
+
+address_t arena_find_room(struct thread *thread, const struct mapping *mapping, size_t size,
+			  enum arena_use use)
 {
 	const struct space *space = thread_space(thread);
 	struct range reach = reach_of(space, mapping);
@@ -221,10 +243,10 @@ address_t arena_find_room(struct thread *thread, const struct mapping *mapping, 
 		const struct arena *arena = &g_array_index(space->arenas, struct arena, i);
 
 		if (arena->range.start >= reach.start && arena->range.end <= reach.end &&
-		    arena->free + size <= arena->range.end)
+		    arena->free + size <= arena->range.end && (arena->use == ARENA_ANY || use == ARENA_STUBS))
 			return arena->free;
 	}
-	return arena_reserve(thread, mapping, size);
+	return grow(thread, mapping, size, ARENA_ANY);
 }
 
 bool arena_fill(struct space *space, struct code code, const struct safepoint *points, size_t point_count)

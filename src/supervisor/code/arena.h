@@ -18,14 +18,18 @@ struct safepoint {
 	bool sees_step;		   /* its instruction must not be stepped */
 };
 
+enum arena_use { ARENA_ANY, ARENA_STUBS };
+
 GArray *arenas_new(void);
 
 /* The start of at least size free bytes within reach of mapping, or 0. May borrow a stopped thread to map
  * more. */
-address_t arena_find_room(struct thread *thread, const struct mapping *mapping, size_t size);
+address_t arena_find_room(struct thread *thread, const struct mapping *mapping, size_t size,
+			  enum arena_use use);
 
-/* The same, but it always maps more. */
-address_t arena_reserve(struct thread *thread, const struct mapping *mapping, size_t size);
+/* Maps a large arena that takes only stubs, and can therefore be unmapped along with the agent. */
+bool arena_reserve_stubs(struct thread *thread, const struct mapping *mapping, size_t size);
+void arenas_unmap_stubs(struct remote_syscalls *remote);
 
 /* Writes code at an address that arena_find_room() has just returned. Its safepoints must be in order. */
 bool arena_fill(struct space *space, struct code code, const struct safepoint *points, size_t point_count);

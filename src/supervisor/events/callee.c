@@ -191,6 +191,16 @@ static void pass_on_warning(struct session *session, struct module *module)
 		session_warn(session, "%s", warning);
 }
 
+/*
+ * Reading debug information is the dearest part of a first call. If no values are wanted it has nothing to
+ * give: only a prototype says how a function fails, and those are for libraries.
+ */
+static bool may_fail(const struct session *session, const struct mapping *owner)
+{
+	return !owner->is_main || module_is_static(owner->image->module) ||
+	       session->options->has_user_prototypes;
+}
+
 static struct callee *callee_of_entry(struct session *session, const struct role *role, address_t address)
 {
 	const struct symbol *symbol = role->symbol;
@@ -215,13 +225,6 @@ static struct callee *callee_of_entry(struct session *session, const struct role
 	callee = callee_new(session, &key);
 	set_source(callee, key.address);
 
-	/*
-	 * Reading debug information is the dearest part of a first call. If no values are wanted it has
-	 * nothing to give: only a prototype says how a function fails, and those are for libraries.
-	 */
-	bool may_fail =
-		!role->owner.is_main || module_is_static(module) || session->options->has_user_prototypes;
-
 	/* An IFUNC's own debug information is its resolver's. */
 	struct symbol described = *symbol;
 
@@ -234,7 +237,7 @@ static struct callee *callee_of_entry(struct session *session, const struct role
 	if (resolver)
 		set_signature(session, callee,
 			      catalog_resolver(session->options->catalog, key.image->arch->abi));
-	else if (may_fail || (callee->wants & WANT_VALUES))
+	else if (may_fail(session, &role->owner) || (callee->wants & WANT_VALUES))
 		set_signature(session, callee,
 			      catalog_function(session->options->catalog, key.image->arch->abi, module,
 					       &described));
@@ -375,6 +378,35 @@ struct callee *callee_of_role(struct space *space, struct role *role, address_t 
 		role->callee = role->symbol ? callee_of_entry(space->session, role, address)
 					    : callee_of_import(space, role);
 	return role->callee;
+}
+
+bool callee_is_at_hand(const struct space *space, const struct role *role)
+{
+	const struct session *session = space->session;
+	struct module *module = role->owner.image->module;
+	bool wants_values = (session->wants & (WANT_VALUES | WANT_SOME_VALUES)) ||
+			    session->options->selection.injections->len;
+
+	if (role->callee)
+		return true;
+	if (role->symbol)
+		return !(wants_values || may_fail(session, &role->owner) || (session->wants & WANT_SOURCE)) ||
+		       !module_has_debug_info(module);
+
+	const struct mapping *provider = find_provider(space, role);
+
+	return provider &&
+	       (!wants_values ||
+		!(module_has_debug_info(module) || module_has_debug_info(provider->image->module)) ||
+		catalog_import_failure(session->options->catalog, space->arch->abi, module,
+				       provider->image->module, role->import->name));
+}
+
+bool callee_returns_twice(const struct role *role)
+{
+	const char *name = role->symbol ? role->symbol->name : role->import->name;
+
+	return name && g_strv_contains(twice_returners, name);
 }
 
 static bool are_same_plans(const struct plan *a, const struct plan *b)

@@ -53,6 +53,13 @@ static inline struct callee *callee_of_frame(const struct call_frame *frame)
 /* For a ROLE_ENTRY, ROLE_IMPORT, ROLE_POINTER or ROLE_TRACEPOINT at address. */
 struct callee *callee_of_role(struct space *space, struct role *role, address_t address);
 
+/*
+ * These are for a ROLE_ENTRY or a ROLE_IMPORT that may not have been hit. The first says whether its callee
+ * can be made now: its library is loaded, and no debug information need be read, which takes milliseconds.
+ */
+bool callee_is_at_hand(const struct space *space, const struct role *role);
+bool callee_returns_twice(const struct role *role);
+
 /* The same for a ROLE_POINTER, by the name that this caller has most likely used. */
 struct callee *callee_of_pointer(struct space *space, struct role *role, address_t address,
 				 address_t return_address);

@@ -15,7 +15,8 @@ static bool may_move(struct thread *thread, enum flow flow)
 static address_t make_copy(struct thread *thread, struct code original, bool sees_step)
 {
 	struct space *space = thread_space(thread);
-	address_t copy = arena_find_room(thread, space_mapping_at(space, original.address), MOVED_MAX);
+	address_t copy =
+		arena_find_room(thread, space_mapping_at(space, original.address), MOVED_MAX, ARENA_ANY);
 	uint8_t moved[MOVED_MAX];
 
 	if (!copy) {

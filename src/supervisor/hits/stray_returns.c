@@ -26,12 +26,23 @@ static bool may_be_entering(struct thread *thread)
 	return site && site->kind == SITE_ENTER;
 }
 
+static bool is_needless(struct space *space, const struct probe *probe)
+{
+	return probe && probe->roles && probe->roles->is_guess && !probe->roles->next &&
+	       !returns_is_awaited(space, probe->address);
+}
+
+void stray_returns_note_trap(struct space *space, struct probe *probe)
+{
+	if (!space->agent && is_needless(space, probe))
+		roles_remove(space, probe, ROLE_RETURN);
+}
+
 static void take_out(struct space *space, address_t address)
 {
 	struct probe *probe = probe_find(space, address);
 
-	if (!probe || !probe->roles || !probe->roles->is_guess || probe->roles->next ||
-	    returns_is_awaited(space, address))
+	if (!is_needless(space, probe))
 		return;
 	DEBUG_LOG(space->session, 0, "the guess at %#" PRIx64 " was wrong", address);
 	tables_unwatch_return(space, address);

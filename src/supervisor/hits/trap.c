@@ -14,6 +14,7 @@
 #include "supervisor/events/runtime_calls.h"
 #include "supervisor/events/tamper.h"
 #include "supervisor/hits/displace.h"
+#include "supervisor/hits/stray_returns.h"
 #include "supervisor/placement/arming.h"
 #include "supervisor/placement/binding.h"
 #include "supervisor/placement/tracepoints.h"
@@ -250,6 +251,7 @@ static void hit(struct thread *thread, struct probe *probe)
 	if (space_is_partly_armed(space) && arming_lift(space, probe))
 		return;
 	cold_exits_note_trap(thread, probe);
+	stray_returns_note_trap(space, probe);
 	if (is_spent(space, probe)) {
 		space_own_code(space);
 		roles_retire(space, probe);

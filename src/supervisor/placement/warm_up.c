@@ -63,14 +63,22 @@ static bool have_all_begun(const struct space *space)
 	return true;
 }
 
+/* Each traced child that changed its code would need a copy of all the records, and any other child has more
+ * to be cleaned of. */
+static bool would_slow_forks(const struct thread *thread)
+{
+	g_autoptr(GArray) children = proc_children(thread->process->pid);
+
+	return thread->session->options->follow_children || children->len;
+}
+
 void warm_up_prepare(struct thread *thread)
 {
 	struct session *session = thread->session;
 	struct space *space = thread_space(thread);
 
-	/* Each traced child that changed its code would need a copy of all the records. */
-	if (!session->scope->has_calls || session->options->follow_children || space_is_ending(space) ||
-	    !have_all_begun(space))
+	if (!session->scope->has_calls || space_is_ending(space) || !have_all_begun(space) ||
+	    would_slow_forks(thread))
 		return;
 	for (unsigned i = 0; i < space->mappings->len; i++) {
 		const struct mapping *mapping = space_mapping(space, i);

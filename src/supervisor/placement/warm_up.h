@@ -14,5 +14,5 @@ void warm_up_prepare(struct thread *thread);
 /* Does a slice for some process that is asleep. Returns whether there was any to do. */
 bool warm_up_advance(struct session *session);
 
-/* For a space that is being freed. */
+/* For a space that has forked, or is being freed. */
 void warm_up_cancel(const struct space *space);

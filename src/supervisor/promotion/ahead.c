@@ -47,14 +47,6 @@ static struct probe *known_entry(const struct space *space, address_t address)
 	return role && (role->callee || !(space->session->wants & WANT_VALUES)) ? probe : NULL;
 }
 
-/* The first call of setjmp from a place must stop, so that its second return can be told from its first. */
-static bool returns_twice(const struct probe *entry)
-{
-	const struct role *role = call_role(entry);
-
-	return role->callee && role->callee->returns_twice;
-}
-
 static void promote_next_calls(struct thread *thread, address_t return_address)
 {
 	struct space *space = thread_space(thread);
@@ -83,7 +75,8 @@ static void promote_next_calls(struct thread *thread, address_t return_address)
 		history_add(space, (struct met_site){ entry->address, MET_PROBE, 0 });
 		policy_promote_probe(thread, entry);
 		cold_exits_note_caller(thread, entry);
-		if (entry->roles->is_counted || cold_exits_serve(space, entry) || returns_twice(entry))
+		if (entry->roles->is_counted || cold_exits_serve(space, entry) ||
+		    callee_returns_twice(call_role(entry)))
 			continue;
 		calls++;
 		history_add(space, (struct met_site){ rest.start + bias, MET_RETURN, 0 });
@@ -160,21 +153,17 @@ static void promote_unmet_return(struct thread *thread, address_t address)
 		roles_retire(space, probe);
 }
 
-/* Returns whether a call of it needs nothing but a probe at its return. */
+/* Returns whether its callers' returns may get jumps. setjmp's must stop once, to be known as landings. */
 static bool promote_unmet_entry(struct thread *thread, address_t address)
 {
 	struct space *space = thread_space(thread);
 	struct probe *probe = probe_find(space, address);
-	struct role *role = call_role(probe);
+	const struct role *role = call_role(probe);
 
-	if (!role || probe->is_dormant || role->is_counted)
+	if (!role || probe->is_dormant || role->is_counted || role->tracepoint || callee_returns_twice(role))
 		return false;
-
-	const struct callee *callee = callee_of_role(space, role, address);
-
-	if (callee->returns_twice || callee->runtime)
-		return false;
-	policy_promote_unmet(thread, probe);
+	if (!patch_at(space, address) && callee_is_at_hand(space, role))
+		policy_promote_unmet(thread, probe);
 	return true;
 }
 

@@ -211,6 +211,7 @@ void install_undo(struct thread *thread)
 
 	remote_begin(&remote, thread);
 	unmap_agent(&remote, space->agent);
+	arenas_unmap_stubs(&remote);
 	remote_end(&remote);
 	space->descriptors = NULL;
 	space->unwind_cache = NULL;

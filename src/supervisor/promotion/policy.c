@@ -266,7 +266,7 @@ bool policy_make_ready(struct thread *thread, const struct mapping *mapping, siz
 		return false;
 	/* Nothing can be asked of the kernel about a thread that is asleep. */
 	return !thread_has_hardware_shadow_stack(thread) && promote_start_agent(thread) &&
-	       arena_reserve(thread, mapping, stubs_size);
+	       arena_reserve_stubs(thread, mapping, stubs_size);
 }
 
 static struct heat *syscall_heat(const struct space *space, address_t site)

@@ -148,7 +148,7 @@ const char *promote_site(struct thread *thread, struct survey *survey, address_t
 	if (is_syscall && !buffers_enable_dispatch(thread))
 		return "syscalls can be left to jumps only on Linux 6.4 or later, and if the program does "
 		       "not police them itself";
-	address_t base = arena_find_room(thread, mapping, STUB_MAX);
+	address_t base = arena_find_room(thread, mapping, STUB_MAX, ARENA_STUBS);
 
 	if (!base)
 		return thread->state != THREAD_STOPPED ? promote_postponed

@@ -27,6 +27,7 @@
 #include "supervisor/placement/loading.h"
 #include "supervisor/placement/mappings.h"
 #include "supervisor/placement/placement.h"
+#include "supervisor/placement/warm_up.h"
 #include "supervisor/promotion/install.h"
 #include "supervisor/promotion/promote.h"
 #include "supervisor/stops/detach.h"
@@ -123,6 +124,7 @@ static struct space *fork_space(const struct thread *parent, pid_t child)
 			   parent->session->options->follow_children;
 
 	original->recalls = is_followed;
+	warm_up_cancel(original);
 	if (is_followed)
 		runtime_calls_fork(space, original);
 	if (is_followed && has_same_code(parent)) {

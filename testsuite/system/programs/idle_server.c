@@ -2,6 +2,8 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -82,6 +84,30 @@ static long request_in_child(void)
 	return status;
 }
 
+#ifdef __x86_64__
+/* Its table lies among its instructions, and reads as calls. Another function gives its address. */
+__asm__(".text; .type holds_table, @function; holds_table: ret\n"
+	"table: .byte 0xff, 0x10, 0x90, 0x90, 0x90, 0x90, 0x90, 0x90, 0x90, 0xc3; .size holds_table, . - "
+	"holds_table");
+extern const volatile unsigned char table[] __attribute__((visibility("hidden")));
+#else
+static const unsigned char table[] = { 0xff, 0x10, 0x90 };
+#endif
+
+/* The warm-up reserves about as much memory as there is code. */
+__asm__(".text; .fill 1 << 20, 4, 0");
+
+static long mapped_size;
+
+/* Asks for all but 2 MiB of what a new limit leaves to the program as it was born. */
+static long map_under_limit(void)
+{
+	struct rlimit limit = { mapped_size + (100 << 20), RLIM_INFINITY };
+
+	setrlimit(RLIMIT_AS, &limit);
+	return mmap(NULL, 98 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
+}
+
 static long serve(int command)
 {
 	pthread_t thread;
@@ -100,6 +126,10 @@ static long serve(int command)
 		return pthread_create(&thread, NULL, sleep_for_ever, NULL);
 	case 'b':
 		return pthread_create(&thread, NULL, keep_looping, NULL);
+	case 'd':
+		return table[2];
+	case 'm':
+		return map_under_limit();
 	default:
 		return 0;
 	}
@@ -107,8 +137,11 @@ static long serve(int command)
 
 int main(void)
 {
-	char line[16];
+	char line[64];
+	FILE *sizes = fopen("/proc/self/statm", "r");
 
+	mapped_size = strtol(fgets(line, sizeof line, sizes), NULL, 10) * getpagesize();
+	fclose(sizes);
 	while (fgets(line, sizeof line, stdin)) {
 		printf("%ld\n", serve(line[0]));
 		fflush(stdout);

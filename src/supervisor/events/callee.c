@@ -387,8 +387,8 @@ bool callee_is_at_hand(const struct space *space, const struct role *role)
 	bool wants_values = (session->wants & (WANT_VALUES | WANT_SOME_VALUES)) ||
 			    session->options->selection.injections->len;
 
-	if (role->callee)
-		return true;
+	if (role->callee || role->tracepoint)
+		return role->callee;
 	if (role->symbol)
 		return !(wants_values || may_fail(session, &role->owner) || (session->wants & WANT_SOURCE)) ||
 		       !module_has_debug_info(module);
@@ -404,7 +404,7 @@ bool callee_is_at_hand(const struct space *space, const struct role *role)
 
 bool callee_returns_twice(const struct role *role)
 {
-	const char *name = role->symbol ? role->symbol->name : role->import->name;
+	const char *name = role->symbol ? role->symbol->name : role->import ? role->import->name : NULL;
 
 	return name && g_strv_contains(twice_returners, name);
 }

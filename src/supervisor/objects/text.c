@@ -77,6 +77,22 @@ void text_duplicate(struct text *text)
 	replace_pages(text, address_map_copy(text->pages, page_duplicate, code), code);
 }
 
+/* Nearly every page of a child is just as its parent's is, and then needs no review. */
+static void revert_copied_page(struct text *text, struct page *page)
+{
+	struct range span = undo_edited_span(page->logged, EDIT_CURRENT);
+	uint8_t parents[MEMORY_PAGE], own[MEMORY_PAGE];
+
+	page_current(page, parents);
+	FOR_EACH_EDIT (edit, page)
+		edit->state = edit->state ? EDIT_WRITTEN : 0;
+	if (span.end && memory_peek_page(text->memory, page->address, own, parents) &&
+	    !memcmp(own, parents, sizeof own))
+		page_mark_unflushed(text, page, span);
+	else
+		page_review(text, page);
+}
+
 void text_copy(struct text *text, const struct text *parent)
 {
 	struct page *page;
@@ -85,11 +101,8 @@ void text_copy(struct text *text, const struct text *parent)
 		restore_stale_page(parent->dropped->pdata[i], text->memory);
 	text_share(text, parent);
 	text_duplicate(text);
-	ADDRESS_MAP_FOR_EACH (page, text->pages) {
-		FOR_EACH_EDIT (edit, page)
-			edit->state = edit->state ? EDIT_WRITTEN : 0;
-		page_review(text, page);
-	}
+	ADDRESS_MAP_FOR_EACH (page, text->pages)
+		revert_copied_page(text, page);
 }
 
 /* The part of size bytes at address that lies in its first page. */

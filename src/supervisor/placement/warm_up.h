@@ -1,7 +1,7 @@
 /*
  * Turns an attached process's probes into jumps while it sleeps, so that a server's first request does not
  * pay for thousands of them. It walks the functions of each module that has many probes, and promotes their
- * entries and the returns of their direct calls, in slices that no thread notices unless it wakes during one.
+ * entries and the returns of their calls, in slices that no thread notices unless it wakes during one.
  */
 #pragma once
 

@@ -135,11 +135,9 @@ const char *promote_site(struct thread *thread, struct survey *survey, address_t
 	};
 	const char *refusal = arch->isa->patcher->plan(&request, &plan);
 
-	if (flags & PROMOTE_UNMET)
-		refusal = refusal
-				  ?: patch_in(space, plan.windows[0].claim) ? "another jump is in the way"
-									    : NULL;
-	else if (refusal && space->has_unmet_patches)
+	if ((flags & PROMOTE_UNMET) && !refusal && patch_in(space, plan.windows[0].claim))
+		return "another jump is in the way";
+	if (!(flags & PROMOTE_UNMET) && refusal && space->has_unmet_patches)
 		refusal = plan_over_unmet(space, request, &plan);
 	if (refusal)
 		return refusal;

@@ -4,8 +4,6 @@
 #include <string.h>
 
 #include "linux-gnu/netlink.h"
-#include "linux-gnu/pid_namespace.h"
-#include "supervisor/events/descriptors.h"
 #include "supervisor/runtimes/runtime.h"
 #include "supervisor/selection/injection.h"
 #include "supervisor/selection/syscall_rules.h"
@@ -546,59 +544,4 @@ unsigned callee_exits(struct callee *callee, const struct isa *isa)
 		callee->exits = (int)isa->function_exits(
 			image_code(callee->image, (struct range){ callee->address, body.end }));
 	return callee->exits;
-}
-
-static size_t describe_descriptor(void *context, int fd, char *text, size_t room)
-{
-	return descriptors_describe(context, fd, text, room);
-}
-
-int callee_look_up(void *context, enum lookup what, int number)
-{
-	const struct thread *thread = context;
-
-	if (what == LOOKUP_NETLINK)
-		return descriptors_netlink_protocol(thread, number);
-	if (what == LOOKUP_BPF)
-		return descriptors_bpf_kind(thread, number);
-	if (what == LOOKUP_READ_ONLY)
-		return proc_descriptor_access(thread->tid, number) == S_IRUSR;
-	pid_t ours = pid_namespace_translate(thread->tid, number);
-
-	return ours && ours != number ? ours : -1;
-}
-
-struct capture_source callee_source_of(struct thread *thread, const struct register_values *values)
-{
-	return (struct capture_source){
-		.registers = values,
-		.memory = thread_memory(thread),
-		.describe_descriptor = describe_descriptor,
-		.look_up = callee_look_up,
-	};
-}
-
-struct capture_source callee_source(struct thread *thread, const struct plan *plan,
-				    struct register_values *values)
-{
-	const struct arch *arch = thread_arch(thread);
-
-	arch->export_registers(thread_registers(thread), values);
-	if (plan->register_groups)
-		arch->fetch_wide_registers(thread->tid, plan->register_groups, values);
-	return callee_source_of(thread, values);
-}
-
-struct capture callee_capture(struct thread *thread, const struct plan *plan,
-			      const struct capture_source *source, struct capture entry)
-{
-	struct session *session = thread->session;
-
-	if (session->caches.capture_room < plan->capture_max) {
-		session->caches.capture_room = plan->capture_max;
-		session->caches.capture = g_realloc(session->caches.capture, session->caches.capture_room);
-	}
-	return (struct capture){ session->caches.capture,
-				 capture_run(plan, source, entry, session->caches.capture,
-					     plan->capture_max) };
 }

@@ -85,22 +85,8 @@ struct callee *callee_of_kernel(struct session *session, const char *name, const
 /* Where the callee's jumps can lead (enum function_exit). */
 unsigned callee_exits(struct callee *callee, const struct isa *isa);
 
-/* Runs a plan on a stopped thread. The capture lasts until the next one. */
-struct capture callee_capture(struct thread *thread, const struct plan *plan,
-			      const struct capture_source *source, struct capture entry);
-
 /*
  * If the call that has these arguments needs deferred types, gives the callee a signature and plans that have
  * them, and returns true. The arguments must then be captured again.
  */
 bool callee_load_deferred(struct session *session, struct callee *callee, struct capture arguments);
-
-/* The look_up of a capture_source whose context is a thread. */
-int callee_look_up(void *context, enum lookup what, int number);
-
-/* A source that reads the thread's memory. It points to values, which it fills in with what plan needs. */
-struct capture_source callee_source(struct thread *thread, const struct plan *plan,
-				    struct register_values *values);
-
-/* The same, with registers that the caller knows already. */
-struct capture_source callee_source_of(struct thread *thread, const struct register_values *values);

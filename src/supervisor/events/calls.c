@@ -3,6 +3,7 @@
 #include "supervisor/events/locations.h"
 #include "supervisor/events/named_values.h"
 #include "supervisor/events/tamper.h"
+#include "supervisor/events/thread_capture.h"
 
 enum relation { RELATION_NEW, RELATION_TAIL, RELATION_LOOP };
 
@@ -275,11 +276,11 @@ static void capture_now(const struct closing *closing, struct thread *thread, co
 	struct register_values values;
 
 	thread->registers.words[layout->result] = closing->result;
-	struct capture_source source = callee_source(thread, plan, &values);
+	struct capture_source source = thread_capture_source(thread, plan, &values);
 
 	thread->registers.words[layout->result] = held;
 	outcome->exit =
-		callee_capture(thread, plan, &source, stack_capture(thread->shadow_stack.active, frame));
+		thread_capture(thread, plan, &source, stack_capture(thread->shadow_stack.active, frame));
 }
 
 struct closing calls_closing_now(struct stack_position position, address_t address, uint64_t result)

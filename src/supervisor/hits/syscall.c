@@ -9,6 +9,7 @@
 #include "supervisor/events/descriptors.h"
 #include "supervisor/events/locations.h"
 #include "supervisor/events/tamper.h"
+#include "supervisor/events/thread_capture.h"
 #include "supervisor/selection/wait_rules.h"
 
 struct callee *syscall_callee(struct session *session, struct syscall_rule *rule, uint64_t number)
@@ -103,9 +104,9 @@ static struct capture run_plan(struct thread *thread, const struct plan *plan, c
 		registers.words[arch->registers.result] = *result;
 	arch->export_registers(&registers, &values);
 
-	struct capture_source source = callee_source_of(thread, &values);
+	struct capture_source source = thread_capture_source_of(thread, &values);
 
-	return callee_capture(thread, plan, &source, entry);
+	return thread_capture(thread, plan, &source, entry);
 }
 
 static struct capture capture_entry(struct thread *thread)

@@ -13,6 +13,7 @@
 #include "supervisor/events/locations.h"
 #include "supervisor/events/runtime_calls.h"
 #include "supervisor/events/tamper.h"
+#include "supervisor/events/thread_capture.h"
 #include "supervisor/hits/displace.h"
 #include "supervisor/hits/stray_returns.h"
 #include "supervisor/placement/arming.h"
@@ -33,12 +34,12 @@ static struct capture capture_entry(struct thread *thread, const struct role *ro
 {
 	const struct arch *arch = thread_arch(thread);
 	struct register_values values;
-	struct capture_source source = callee_source(thread, plan, &values);
+	struct capture_source source = thread_capture_source(thread, plan, &values);
 
 	if (role->call_size)
 		values.sp -= arch->call_pushes;
 	source.bias = role->owner.bias;
-	return callee_capture(thread, plan, &source, (struct capture){ 0 });
+	return thread_capture(thread, plan, &source, (struct capture){ 0 });
 }
 
 static struct role *watch_landing(struct space *space, address_t address, bool is_pad)

@@ -14,6 +14,7 @@
 #include "supervisor/events/descriptors.h"
 #include "supervisor/events/identity.h"
 #include "supervisor/events/locations.h"
+#include "supervisor/events/thread_capture.h"
 #include "supervisor/front/front.h"
 #include "supervisor/hits/evacuate.h"
 #include "supervisor/hits/slow_path.h"
@@ -34,7 +35,7 @@ struct delivery {
 
 static int look_up(void *context, enum lookup what, int number)
 {
-	return callee_look_up(((struct delivery *)context)->thread, what, number);
+	return thread_capture_look_up(((struct delivery *)context)->thread, what, number);
 }
 
 static size_t describe_descriptor(void *context, int fd, char *text, size_t room)
@@ -74,7 +75,7 @@ static struct call_values capture_siginfo(struct thread *thread, siginfo_t *info
 		return (struct call_values){ 0 };
 	registers.words[arch->registers.syscall_arguments[0]] = SIGINFO_ADDRESS;
 	arch->export_registers(&registers, &exported);
-	values.entry = callee_capture(thread, *plan, &source, (struct capture){ 0 });
+	values.entry = thread_capture(thread, *plan, &source, (struct capture){ 0 });
 	return values;
 }
 

@@ -3,6 +3,7 @@
 #include "supervisor/events/callee.h"
 #include "supervisor/events/descriptors.h"
 #include "supervisor/events/locations.h"
+#include "supervisor/events/thread_capture.h"
 #include "supervisor/selection/uring_operations.h"
 
 enum { REQUESTS_MAX = 1 << 17, QUIET_REQUESTS_MAX = 1 << 10 };
@@ -67,7 +68,7 @@ static struct capture capture(struct capture_context *reading, const struct plan
 					 .memory = { read_memory, reading },
 					 .describe_descriptor = describe_descriptor };
 
-	return plan ? callee_capture(reading->thread, plan, &source, entry) : (struct capture){ 0 };
+	return plan ? thread_capture(reading->thread, plan, &source, entry) : (struct capture){ 0 };
 }
 
 static void enter(struct ring_request *request, const struct inspection *inspection, struct capture entry,

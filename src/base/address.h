@@ -54,3 +54,16 @@ static inline struct range range_cover(struct range a, struct range b)
 		return b;
 	return (struct range){ a.start < b.start ? a.start : b.start, a.end > b.end ? a.end : b.end };
 }
+
+static inline struct range code_range(struct code code)
+{
+	return (struct range){ code.address, code.address + code.size };
+}
+
+/* The part of code from address on; empty if address is outside it. */
+static inline struct code code_from(struct code code, address_t address)
+{
+	size_t offset = range_contains(code_range(code), address) ? address - code.address : code.size;
+
+	return (struct code){ address, code.bytes + offset, code.size - offset };
+}

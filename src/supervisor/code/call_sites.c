@@ -59,7 +59,7 @@ void call_sites_find(const struct space *space, const struct mapping *mapping, s
 	struct call_site own = { probe_entry_address(space, function.start + mapping->bias), 0 };
 	struct code rest = image_code(mapping->image, function);
 	g_autofree bool *is_target = g_new0(bool, rest.size + 1);
-	struct sweep sweep = { { rest.address, rest.address + rest.size }, is_target, true };
+	struct sweep sweep = { code_range(rest), is_target, true };
 	struct instruction next;
 
 	g_array_append_val(sites, own);
@@ -68,8 +68,7 @@ void call_sites_find(const struct space *space, const struct mapping *mapping, s
 
 	for (; rest.size && space->arch->isa->decode(rest, &next) && !range_contains(function, next.slot);
 	     note_flow(&sweep, &next)) {
-		rest = (struct code){ rest.address + next.size, rest.bytes + next.size,
-				      rest.size - next.size };
+		rest = code_from(rest, rest.address + next.size);
 		if (next.flow != FLOW_CALL &&
 		    (next.flow == FLOW_NEXT || range_contains(function, next.target)))
 			continue;

@@ -27,9 +27,12 @@ struct reader {
 	size_t captures_size;
 };
 
-static inline void pass_values(const struct drain *drain, struct cursor *cursor, const struct record *record,
-			       uint32_t cost_ticks)
+/* As pass_record(), for one that may have values. */
+static IN_LINE void pass_values(const struct drain *drain, struct cursor *cursor, struct fast_path *fast_path,
+				struct known_hook_site *site, const struct record *record,
+				uint32_t cost_ticks)
 {
+	pass_record(drain, cursor, fast_path, site, record);
 	cursor->tail += record->size - sizeof *record;
 	if (cost_ticks)
 		cursor->cost_ns += ticks_to_ns(&drain->anchor, cost_ticks);
@@ -82,8 +85,7 @@ static IN_LINE bool read_entry(struct reader *reader, struct known_hook_site *si
 	const struct code_location *caller =
 		callee->wants & WANT_CALLER ? location_of_return(reader->cursor.space, record->word) : NULL;
 
-	pass_record(reader->drain, &reader->cursor, path, site, record);
-	pass_values(reader->drain, &reader->cursor, record, values.cost_ticks);
+	pass_values(reader->drain, &reader->cursor, path, site, record, values.cost_ticks);
 	fast_path_push(path, record->position, record->word, &callee->function, caller);
 
 	struct call_step *step = reader->store->open[depth] = add_step(reader, values.capture.size);
@@ -158,8 +160,7 @@ static IN_LINE bool read_return(struct reader *reader, struct known_hook_site *s
 		values.capture = (struct capture){ (const uint8_t *)&result, callee->result_size };
 	if (!place_capture(reader, callee, PLAN_EXIT, &values.capture))
 		return false;
-	pass_record(reader->drain, &reader->cursor, path, site, record);
-	pass_values(reader->drain, &reader->cursor, record, values.cost_ticks);
+	pass_values(reader->drain, &reader->cursor, path, site, record, values.cost_ticks);
 	add_leave(reader, result, values.capture.size);
 	return true;
 }
@@ -234,8 +235,7 @@ bool value_runs_read_return(const struct drain *drain, struct cursor *cursor, st
 				      ? (struct capture){ (const uint8_t *)&result, callee->result_size }
 				      : copy_capture(bytes, values.capture);
 
-	pass_record(drain, cursor, fast_path, site, record);
-	pass_values(drain, cursor, record, values.cost_ticks);
+	pass_values(drain, cursor, fast_path, site, record, values.cost_ticks);
 	fast_path_leave_with_values(fast_path, result, named_values(cursor->space, callee, PLAN_EXIT, exit));
 	return true;
 }

@@ -101,7 +101,6 @@ struct space {
 		       */
 	unsigned recalled;	     /* the length of its program's history when it last had all of that */
 	bool has_earned_agent;	     /* it is among its history's earners */
-	bool has_unmet_patches;	     /* see warm_up.h */
 	bool has_buffer_user;	     /* the program uses the buffer register itself */
 	unsigned hot_hits;	     /* before there is an agent */
 	unsigned loader_hits;	     /* those of them that were the loader's syscalls */

@@ -244,8 +244,10 @@ bool space_defers_flush(const struct space *space)
 	enum { THREADS_MAX = 256 }; /* looking at more would take longer than the write */
 	bool will_resume = false;
 
-	if (space->is_held_asleep || space->threads.length > THREADS_MAX)
-		return space->is_held_asleep;
+	if (space->is_held_asleep)
+		return true;
+	if (space->threads.length > THREADS_MAX)
+		return false;
 	for (const GList *link = space->threads.head; link; link = link->next) {
 		const struct thread *thread = link->data;
 

@@ -63,13 +63,12 @@ static bool have_all_begun(const struct space *space)
 	return true;
 }
 
-/* Each traced child that changed its code would need a copy of all the records, and any other child has more
- * to be cleaned of. */
-static bool would_slow_forks(const struct thread *thread)
+/* Each further child would have more to be cleaned of. */
+static bool has_children(const struct process *process)
 {
-	g_autoptr(GArray) children = proc_children(thread->process->pid);
+	g_autoptr(GArray) children = proc_children(process->pid);
 
-	return thread->session->options->follow_children || children->len;
+	return children->len;
 }
 
 void warm_up_prepare(struct thread *thread)
@@ -77,8 +76,9 @@ void warm_up_prepare(struct thread *thread)
 	struct session *session = thread->session;
 	struct space *space = thread_space(thread);
 
-	if (!session->scope->has_calls || space_is_ending(space) || !have_all_begun(space) ||
-	    would_slow_forks(thread))
+	/* Each traced child that changed its code would need a copy of all the records. */
+	if (!session->scope->has_calls || session->options->follow_children || space_is_ending(space) ||
+	    !have_all_begun(space))
 		return;
 	for (unsigned i = 0; i < space->mappings->len; i++) {
 		const struct mapping *mapping = space_mapping(space, i);
@@ -87,7 +87,7 @@ void warm_up_prepare(struct thread *thread)
 
 		/* The stubs of all of a module's calls are about as large as its code. */
 		if (size > CODE_MAX - session->warm_ups.code_size || !has_many_probes(space, mapping) ||
-		    !policy_make_ready(thread, mapping, size))
+		    has_children(thread->process) || !policy_make_ready(thread, mapping, size))
 			continue;
 		walk.sites = g_array_new(false, false, sizeof(struct call_site));
 		session->warm_ups.code_size += size;

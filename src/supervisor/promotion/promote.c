@@ -137,7 +137,7 @@ const char *promote_site(struct thread *thread, struct survey *survey, address_t
 
 	if ((flags & PROMOTE_UNMET) && !refusal && patch_in(space, plan.windows[0].claim))
 		return "another jump is in the way";
-	if (!(flags & PROMOTE_UNMET) && refusal && space->has_unmet_patches)
+	if (!(flags & PROMOTE_UNMET) && refusal && space->session->warm_ups.slices)
 		refusal = plan_over_unmet(space, request, &plan);
 	if (refusal)
 		return refusal;
@@ -160,7 +160,6 @@ const char *promote_site(struct thread *thread, struct survey *survey, address_t
 		return promote_postponed;
 	space_own_code(space);
 	patch->is_unmet = flags & PROMOTE_UNMET;
-	space->has_unmet_patches |= patch->is_unmet;
 	g_ptr_array_add(space->patches, patch);
 	return assembly_apply(space, mapping, &request, &plan, g_steal_pointer(&patch), base);
 }

@@ -129,19 +129,6 @@ static inline address_t x86_slot(const struct x86_instruction *instruction)
 	return instruction->base == X86_RIP ? x86_end(instruction) + instruction->displacement : 0;
 }
 
-static inline struct range code_range(struct code code)
-{
-	return (struct range){ code.address, code.address + code.size };
-}
-
-/* The part of code from address on; empty if address is outside it. */
-static inline struct code code_from(struct code code, address_t address)
-{
-	size_t offset = range_contains(code_range(code), address) ? address - code.address : code.size;
-
-	return (struct code){ address, code.bytes + offset, code.size - offset };
-}
-
 /* Reads a little-endian signed number of 0, 1, 2, 4 or 8 bytes. */
 static inline int64_t x86_read_signed(const uint8_t *bytes, size_t size)
 {
